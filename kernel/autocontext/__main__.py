@@ -1,0 +1,3 @@
+from autocontext.cli import main
+
+main()

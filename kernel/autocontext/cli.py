@@ -1,0 +1,54 @@
+"""The `autoctx` command. Listing the commands imports none of them."""
+
+import click
+
+from autocontext.hooks import Offer, Op, hookimpl
+from autocontext.plugins import Plugins
+
+
+class _Kernel:
+    @hookimpl
+    def operations(self) -> list[Op]:
+        summary = "List the installed plugins and what each offers."
+        return [Op("plugins", summary, "autocontext.inventory:list_plugins", tool="list_plugins")]
+
+
+class Cli(click.Group):
+    def __init__(self, plugins: Plugins) -> None:
+        super().__init__(
+            "autoctx",
+            help="Make an LLM agent measurably better at your task, and prove it.",
+            context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        )
+        plugins.add(_Kernel(), "kernel")
+        self.plugins = plugins
+        self.entries: dict[str, Op | Offer] = {
+            **plugins.offers("operations", Op),
+            **plugins.offers("commands", Offer),
+        }
+        click.version_option(package_name="autoctx-kernel")(self)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for fault in self.plugins.faults:
+            click.echo(f"warning: plugin {fault.plugin!r} is broken: {fault.problem!r}", err=True)
+        return super().parse_args(ctx, args)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.entries)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(entry.name, entry.summary) for entry in self.entries.values()])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.entries:
+            return None
+        from autocontext.commands import command_for, reporting_errors
+
+        ctx.obj = self.plugins
+        with reporting_errors():
+            return command_for(self.entries[cmd_name], self.plugins)
+
+
+def main() -> None:
+    Cli(Plugins.installed())(prog_name="autoctx")

@@ -1,0 +1,78 @@
+"""Derives a click command from an operation."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import attrs
+import click
+
+from autocontext.app import App
+from autocontext.errors import AutoctxError
+from autocontext.hooks import Offer, Op
+from autocontext.operations import Call, Operation
+from autocontext.plugins import Plugins
+from autocontext.records import unstructure
+from autocontext.redaction import redact
+from autocontext.terminal import Terminal
+from autocontext.text import printable
+
+INTERRUPTED = 130
+
+
+def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
+    if isinstance(entry, Offer):
+        command: click.Command = plugins.load(entry)
+        return command
+    operation = Operation.load(entry, plugins)
+
+    def run(as_json: bool, **given: object) -> None:
+        arguments = {name: value for name, value in given.items() if value not in (None, ())}
+        with reporting_errors(as_json), App(plugins) as app, closing(Terminal()) as terminal:
+            result = asyncio.run(operation.perform(arguments, Call(app, terminal)))
+        click.echo(json.dumps(unstructure(result)) if as_json else printable(result.render()))
+        raise SystemExit(result.exit_code)
+
+    fields = sorted(attrs.fields(operation.params), key=lambda field: field.inherited)
+    as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print the result as one JSON object.")
+    params = [*map(_parameter, fields), as_json]
+    return click.Command(entry.name, callback=run, params=params, help=operation.description)
+
+
+@contextmanager
+def reporting_errors(as_json: bool = False) -> Iterator[None]:
+    """End the process with a message on stderr for any failure that a user can act on."""
+    try:
+        yield
+    except (AutoctxError, KeyboardInterrupt) as error:
+        message = redact(str(error)) or "Interrupted."
+        click.echo(json.dumps({"error": message}) if as_json else printable(f"Error: {message}"), err=True)
+        raise SystemExit(error.exit_code if isinstance(error, AutoctxError) else INTERRUPTED) from error
+
+
+def _parameter(field: "attrs.Attribute[Any]") -> click.Parameter:
+    kind: Any = field.type
+    if get_origin(kind) in (UnionType, Union):
+        [kind] = set(get_args(kind)) - {NoneType}
+    multiple = get_origin(kind) is tuple
+    if multiple:
+        kind = get_args(kind)[0]
+    if get_origin(kind) is Literal:
+        kind = click.Choice(get_args(kind))
+    required = field.default is attrs.NOTHING
+    if field.metadata.get("positional"):
+        return click.Argument([field.name], type=kind, required=required)
+
+    schema = field.metadata.get("schema", {})
+    flags = [*(field.metadata.get("flags") or [f"--{field.name.replace('_', '-')}"]), field.name]
+    description = schema.get("description", "")
+    if kind is bool:
+        return click.Option(flags, is_flag=True, help=description)
+    if "default" in schema:
+        description += f"  [default: {schema['default']}]"
+    metavar = field.metadata.get("metavar") or {Path: "FILE", int: "N"}.get(kind)
+    return click.Option(flags, type=kind, required=required, multiple=multiple, metavar=metavar, help=description)

@@ -1,0 +1,47 @@
+"""Failures that a user can act on. Each message says what to do next."""
+
+
+class AutoctxError(Exception):
+    exit_code = 3
+    """1 is kept for a command that worked and has bad news, such as a regression."""
+
+
+class InputError(AutoctxError):
+    """An argument, setting or file cannot be used as it is."""
+
+    exit_code = 2
+
+
+class PluginError(AutoctxError):
+    """A plugin, an extension or other foreign code failed."""
+
+
+class BudgetError(AutoctxError):
+    """The next call would pass a ceiling, so it was not sent."""
+
+
+class ProviderError(AutoctxError):
+    """A provider cannot be used at all: no further call would fare better."""
+
+
+class TransientError(ProviderError):
+    """The same call may succeed later."""
+
+    def __init__(
+        self, message: str, *, status: int | None = None, wait: float | None = None, billable: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        """The HTTP status, if the provider answered at all."""
+        self.wait = wait
+        """Seconds that the provider asked us to wait."""
+        self.billable = billable
+        """True when the provider may have done the work, as after a time-out."""
+
+
+class CallError(AutoctxError):
+    """One call gave nothing usable. Others may still succeed."""
+
+
+class RejectedError(CallError):
+    """The provider will not take this request, for instance because it is too long."""

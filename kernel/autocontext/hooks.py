@@ -1,0 +1,92 @@
+"""Everything a plugin can hook into.
+
+Registering hooks return lazy `"module:attribute"` references, so listing them imports no plugin's work.
+The records are named tuples because importing attrs would add a fifth to the cost of `autoctx --help`.
+"""
+
+from enum import Flag, auto
+from typing import TYPE_CHECKING, NamedTuple
+
+import pluggy
+
+if TYPE_CHECKING:
+    from autocontext.extensions import Event, HookResult
+
+PROJECT = "autocontext"
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+class Effect(Flag):
+    """What an operation may do. Doors derive their annotations from it."""
+
+    READS = auto()
+    WRITES = auto()
+    SPENDS = auto()
+    EXECUTES = auto()
+
+
+class Op(NamedTuple):
+    """An operation. `target` is `async def (params, call: Call) -> Result`, with attrs at both ends."""
+
+    name: str
+    summary: str
+    target: str
+    effects: Effect = Effect.READS
+    tool: str = ""
+    """Its name where there is no `autoctx` before it to give context. Defaults to `name`."""
+
+
+class Backend(NamedTuple):
+    """A model provider. `target` takes an `Endpoint` and returns a `Provider`."""
+
+    name: str
+    summary: str
+    target: str
+    default_model: str = ""
+    key_variables: tuple[str, ...] = ()
+    """Where its own key is looked for. A backend that names any needs a key."""
+    stand_in: bool = False
+    """True when no model is behind it, so that its results are kept apart from real ones."""
+
+
+class Offer(NamedTuple):
+    """Any other named thing; the hook says what `target` must be."""
+
+    name: str
+    summary: str
+    target: str
+
+
+class Hooks:
+    """The lists of all plugins are joined. Of two entries with one name, the first plugin's stands."""
+
+    @hookspec
+    def operations(self) -> list[Op]:
+        """Operations, each of which appears at every door."""
+        raise NotImplementedError
+
+    @hookspec
+    def commands(self) -> list[Offer]:
+        """Plain click commands, for what only a terminal can run. `ctx.obj` is the `Plugins`."""
+        raise NotImplementedError
+
+    @hookspec
+    def providers(self) -> list[Backend]:
+        """Model providers."""
+        raise NotImplementedError
+
+    @hookspec
+    def scorers(self) -> list[Offer]:
+        """Scorers. A target takes a `Scoring` and returns a `Scorer`."""
+        raise NotImplementedError
+
+    @hookspec
+    def proposers(self) -> list[Offer]:
+        """Sources of edits for a search, which take turns in this order. A target is a `Proposer`."""
+        raise NotImplementedError
+
+    @hookspec
+    def on_event(self, event: "Event") -> "HookResult | dict[str, object] | None":
+        """See or change an event. Handlers run in order, each seeing the changes of those before it."""
+        raise NotImplementedError

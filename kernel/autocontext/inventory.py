@@ -1,0 +1,58 @@
+"""The kernel's one operation: what is installed."""
+
+import attrs
+
+from autocontext.hooks import Backend, Offer, Op
+from autocontext.operations import Call, Result
+
+
+@attrs.frozen
+class Everything:
+    pass
+
+
+@attrs.frozen
+class Plugin:
+    name: str
+    distribution: str
+    version: str
+    offers: dict[str, tuple[str, ...]]
+    problems: tuple[str, ...]
+
+
+@attrs.frozen
+class Inventory(Result):
+    plugins: tuple[Plugin, ...]
+
+    def render(self) -> str:
+        lines = []
+        for plugin in self.plugins:
+            lines.append(f"{plugin.name} ({plugin.distribution} {plugin.version})")
+            lines += [f"  {hook}: {', '.join(names)}" for hook, names in plugin.offers.items()]
+            lines += [f"  BROKEN: {problem}" for problem in plugin.problems]
+        return "\n".join(lines) or "No plugins are installed."
+
+
+async def list_plugins(params: Everything, call: Call) -> Inventory:
+    plugins = call.app.plugins
+    offered: dict[str, list[Op | Backend | Offer]] = {
+        "operations": [*plugins.offers("operations", Op).values()],
+        "providers": [*plugins.offers("providers", Backend).values()],
+        **{hook: [*plugins.offers(hook, Offer).values()] for hook in ("commands", "scorers", "proposers")},
+    }
+    return Inventory(
+        tuple(
+            Plugin(
+                name,
+                entry.dist.name if entry.dist else "",
+                entry.dist.version if entry.dist else "",
+                {
+                    hook: names
+                    for hook, entries in offered.items()
+                    if (names := tuple(offer.name for offer in entries if plugins.owner(offer) == name))
+                },
+                tuple(fault.problem for fault in plugins.faults if fault.plugin == name),
+            )
+            for name, entry in plugins.entry_points.items()
+        )
+    )

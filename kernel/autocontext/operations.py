@@ -1,0 +1,143 @@
+"""What an operation is made of. Every door is derived from this."""
+
+import inspect
+import sqlite3
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+
+import attrs
+
+from autocontext.errors import AutoctxError, InputError, PluginError
+from autocontext.hooks import Op
+from autocontext.plugins import Plugins, describe
+from autocontext.records import Json, schema_of, structure
+
+if TYPE_CHECKING:
+    from autocontext.app import App
+
+P = TypeVar("P")
+
+
+def param(
+    description: str,
+    default: Any = attrs.NOTHING,
+    *,
+    flags: tuple[str, ...] = (),
+    positional: bool = False,
+    metavar: str | None = None,
+    minimum: float | None = None,
+    maximum: float | None = None,
+    local_only: bool = False,
+) -> Any:
+    """Declare one parameter of an operation.
+
+    `flags` replace the `--option` made from the field's name. A `local_only` parameter is withheld from
+    doors that a model or a network can reach.
+    """
+
+    def check_bounds(_: object, field: "attrs.Attribute[Any]", value: float | None) -> None:
+        if value is not None and minimum is not None and value < minimum:
+            raise ValueError(f"{field.name} must be at least {minimum:,}")
+        if value is not None and maximum is not None and value > maximum:
+            raise ValueError(f"{field.name} must be at most {maximum:,}")
+
+    schema = {"description": description, "minimum": minimum, "maximum": maximum}
+    if isinstance(default, str | int | float) and default != "":
+        schema["default"] = default
+    metadata = {
+        "schema": {key: value for key, value in schema.items() if value is not None},
+        "flags": flags,
+        "positional": positional,
+        "metavar": metavar,
+        "local_only": local_only,
+    }
+    return attrs.field(default=default, validator=check_bounds, metadata=metadata)
+
+
+class Result:
+    """Base of every operation's result record."""
+
+    __slots__ = ()
+
+    def render(self) -> str:
+        """The result as a person reads it."""
+        raise NotImplementedError
+
+    @property
+    def exit_code(self) -> int:
+        return 0
+
+
+class Listener:
+    """Hears from an operation while it runs. Each door has its own; this one ignores everything."""
+
+    def say(self, text: str) -> None:
+        """Something the caller should know now, such as the plan."""
+
+    def progress(self, done: int, total: int, activity: str) -> None:
+        """How far the work has come."""
+
+
+@attrs.frozen
+class Call:
+    """What an operation is given beside its parameters."""
+
+    app: "App"
+    listener: Listener = attrs.Factory(Listener)
+    local: bool = True
+    """False when the caller is a model or a network client rather than the user's own shell or program."""
+
+
+def parameters(arguments: Mapping[str, object], kind: type[P]) -> P:
+    try:
+        return structure(dict(arguments), kind)
+    except ValueError as error:
+        raise InputError(f"Invalid arguments: {error}") from error
+
+
+@attrs.frozen
+class Operation:
+    """An `Op` with its code loaded."""
+
+    op: Op
+    function: Callable[[Any, Call], Awaitable[Result]]
+    params: type[Any]
+    result: type[Result]
+
+    @classmethod
+    def load(cls, op: Op, plugins: Plugins) -> "Operation":
+        function = plugins.load(op)
+        try:
+            hints = get_type_hints(function)
+            params, result = hints[next(iter(inspect.signature(function).parameters))], hints["return"]
+            schema_of(params), schema_of(result)
+        except (KeyError, NameError, StopIteration, TypeError) as error:
+            raise PluginError(
+                f"plugin {plugins.owner(op)!r}: {op.target} must be annotated with attrs records "
+                f"for its parameters and its result ({describe(error)})."
+            ) from error
+        return cls(op, function, params, result)
+
+    @property
+    def description(self) -> str:
+        return "\n\n".join(filter(None, (self.op.summary, inspect.getdoc(self.function))))
+
+    @property
+    def local_only(self) -> set[str]:
+        return {field.name for field in attrs.fields(self.params) if field.metadata.get("local_only")}
+
+    def remote_schema(self) -> Json:
+        schema = schema_of(self.params)
+        for name in self.local_only:
+            del schema["properties"][name]
+        return schema
+
+    async def perform(self, arguments: Mapping[str, object], call: Call) -> Result:
+        if not call.local and (withheld := self.local_only & arguments.keys()):
+            raise InputError(f"{', '.join(sorted(withheld))} can be given only on the command line or in Python.")
+        try:
+            return await self.function(parameters(arguments, self.params), call)
+        except sqlite3.Error as error:
+            raise AutoctxError(f"Cannot use the database {call.app.store.path}: {error}.") from error
+        except OSError as error:
+            raise AutoctxError(str(error)) from error

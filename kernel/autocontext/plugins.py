@@ -1,0 +1,100 @@
+"""Finds plugins and collects what they offer. One that breaks is named and left out."""
+
+from importlib.metadata import EntryPoint, entry_points
+from pkgutil import resolve_name
+from typing import Any, NamedTuple, TypeVar
+
+import pluggy
+
+from autocontext.errors import InputError, PluginError
+from autocontext.hooks import PROJECT, Backend, Hooks, Offer, Op
+
+Entry = TypeVar("Entry", Op, Backend, Offer)
+FOREIGN_FAILURES = (Exception, SystemExit)
+
+
+class Fault(NamedTuple):
+    plugin: str
+    problem: str
+
+
+class Plugins:
+    def __init__(self) -> None:
+        self.manager = pluggy.PluginManager(PROJECT)
+        self.manager.add_hookspecs(Hooks)
+        self.entry_points: dict[str, EntryPoint] = {}
+        self.faults: list[Fault] = []
+        self._offers: dict[str, dict[str, Any]] = {}
+        self._owners: dict[str, str] = {}
+
+    @classmethod
+    def installed(cls) -> "Plugins":
+        plugins = cls()
+        # The suite's own go first, so that a stranger cannot take over one of their names.
+        found = sorted(entry_points(group=PROJECT), key=lambda e: (not e.module.startswith(f"{PROJECT}."), e.name))
+        for entry in found:
+            plugins.entry_points.setdefault(entry.name, entry)
+            try:
+                plugins.add(entry.load(), entry.name)
+            except FOREIGN_FAILURES as error:
+                plugins.faults.append(Fault(entry.name, describe(error)))
+        return plugins
+
+    def add(self, plugin: object, name: str) -> None:
+        try:
+            self.manager.register(plugin, name)
+            for hook in self.manager.get_hookcallers(plugin) or []:
+                if not hook.has_spec():
+                    raise PluginError(f"there is no hook called {hook.name!r}")
+        except (pluggy.PluginValidationError, PluginError):
+            self.manager.unregister(plugin)
+            raise
+        self._offers.clear()
+
+    def offers(self, hook: str, kind: type[Entry]) -> dict[str, Entry]:
+        """Everything that plugins offer through a registering hook, by name."""
+        if hook not in self._offers:
+            self._offers[hook] = self._collect(hook, kind)
+        return self._offers[hook]
+
+    def find(self, hook: str, kind: type[Entry], name: str) -> Entry:
+        offers = self.offers(hook, kind)
+        if name not in offers:
+            raise InputError(
+                f"{name!r} is not among the installed {hook}: {', '.join(offers) or 'none'}. "
+                f'If it is an extra, install it from your checkout: pip install ".[{name}]"'
+            )
+        return offers[name]
+
+    def load(self, entry: Op | Backend | Offer) -> Any:
+        """Import what an entry refers to."""
+        try:
+            return resolve_name(entry.target)
+        except FOREIGN_FAILURES as error:
+            raise PluginError(
+                f"plugin {self.owner(entry)!r} cannot load {entry.target}: {describe(error)}. "
+                "Reinstall or remove that plugin."
+            ) from error
+
+    def owner(self, entry: Op | Backend | Offer) -> str:
+        return self._owners[entry.target]
+
+    def _collect(self, hook: str, kind: type[Entry]) -> dict[str, Entry]:
+        found: dict[str, Entry] = {}
+        # One at a time, because pluggy's own call would let one plugin's exception end everyone's turn.
+        for impl in getattr(self.manager.hook, hook).get_hookimpls():
+            try:
+                for entry in impl.function():
+                    if not isinstance(entry, kind):
+                        raise TypeError(f"expected {kind.__name__}, got {entry!r}")
+                    if entry.name in found:
+                        raise ValueError(f"{entry.name!r} belongs to plugin {self.owner(found[entry.name])!r}")
+                    found[entry.name] = entry
+                    self._owners[entry.target] = impl.plugin_name
+            except FOREIGN_FAILURES as error:
+                self.faults.append(Fault(impl.plugin_name, f"in {hook}(): {describe(error)}"))
+        return found
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,115 @@
+"""Turns attrs records into JSON, JSON into records, and record types into JSON Schema."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from types import GenericAlias, NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+import attrs
+import cattrs
+
+from autocontext.text import clip
+
+T = TypeVar("T")
+Json = dict[str, Any]
+_JSON_TYPES = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    Path: "string",
+    NoneType: "null",
+}
+
+
+def _strictly(wanted: str, *types: type) -> Callable[[Any, Any], Any]:
+    def check(value: Any, kind: Any) -> Any:
+        if not isinstance(value, types) or (isinstance(value, bool) and kind is not bool):
+            raise ValueError(f"expected {wanted}, got {clip(repr(value), 60)}")
+        if kind is float and isinstance(value, int | float) and not abs(value) < 1e300:
+            raise ValueError(f"expected a finite number, got {clip(repr(value), 60)}")
+        return kind(value)
+
+    return check
+
+
+def _sequence(value: Any, kind: Any) -> tuple[Any, ...]:
+    if not isinstance(value, list | tuple):
+        raise ValueError(f"expected a list, got {clip(repr(value), 60)}")
+    as_list: Any = GenericAlias(list, get_args(kind)[0])
+    return tuple(_converter.structure(value, as_list))
+
+
+# Left alone, cattrs reads None as "None", 2.9 as 2 and "abc" as three letters.
+_converter = cattrs.Converter(forbid_extra_keys=True)
+_converter.register_structure_hook(str, _strictly("text", str))
+_converter.register_structure_hook(int, _strictly("a whole number", int))
+_converter.register_structure_hook(float, _strictly("a number", int, float))
+_converter.register_structure_hook(bool, _strictly("true or false", bool))
+_converter.register_structure_hook(Path, _strictly("a path", str, Path))
+_converter.register_structure_hook_func(lambda kind: getattr(kind, "__origin__", None) is tuple, _sequence)
+
+
+def structure(data: object, kind: type[T]) -> T:
+    """Build a record from plain data, or raise a `ValueError` that names each faulty field."""
+    if not isinstance(data, dict):
+        raise ValueError(f"expected an object, got {clip(repr(data), 60)}")
+    try:
+        return _converter.structure(data, kind)
+    except cattrs.BaseValidationError as error:
+        faults = cattrs.transform_error(error, format_exception=_explain)[:5]
+        placed = (fault.rpartition(" @ $") for fault in faults)
+        raise ValueError("; ".join(f"{at[1:]}: {why}" if at else why for why, _, at in placed)) from error
+
+
+def _explain(error: BaseException, kind: type | None) -> str:
+    return str(error.args[0]) if type(error) is ValueError else cattrs.v.format_exception(error, kind)
+
+
+def unstructure(record: object) -> Any:
+    return _converter.unstructure(record)
+
+
+def dumps(record: object) -> str:
+    return json.dumps(unstructure(record), separators=(",", ":"))
+
+
+def loads(text: str, kind: type[T]) -> T:
+    return structure(json.loads(text), kind)
+
+
+def digest(value: object) -> str:
+    """A stable SHA-256 of a record or of plain data."""
+    return hashlib.sha256(json.dumps(unstructure(value), sort_keys=True).encode()).hexdigest()
+
+
+def schema_of(kind: Any) -> Json:
+    """JSON Schema for the closed set of types that records are made of."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if kind in _JSON_TYPES:
+        return {"type": _JSON_TYPES[kind]}
+    if origin is Literal:
+        return {"type": "string", "enum": list(arguments)}
+    if origin in (UnionType, Union):
+        return {"anyOf": [schema_of(option) for option in arguments]}
+    if origin is tuple:
+        return {"type": "array", "items": schema_of(arguments[0])}
+    if origin is dict:
+        return {"type": "object", "additionalProperties": schema_of(arguments[1])}
+    if not attrs.has(kind):
+        raise TypeError(f"{kind} has no JSON Schema")
+    fields = attrs.fields(attrs.resolve_types(kind))
+    properties = {field.name: schema_of(field.type) | field.metadata.get("schema", {}) for field in fields}
+    return closed_object(properties) | {"required": [field.name for field in fields if field.default is attrs.NOTHING]}
+
+
+def closed_object(properties: Json) -> Json:
+    """The schema of an object with exactly these properties, as providers' strict modes want it."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }

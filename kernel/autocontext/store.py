@@ -1,0 +1,87 @@
+"""One SQLite database for a project. Each plugin keeps its own tables and migrations in it."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlite_utils import Database, Migrations
+
+from autocontext.errors import AutoctxError
+
+BUSY_SECONDS = 30
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._db: Database | None = None
+        self._current: set[str] = set()
+
+    def read(self, schema: Migrations) -> Database:
+        """The database, or an empty one in its place: looking must not leave files behind."""
+        if self._db is None and not self.path.exists():
+            empty = Database(memory=True, execute_plugins=False)
+            schema.apply(empty)
+            return empty
+        return self.open(schema)
+
+    def open(self, schema: Migrations) -> Database:
+        """The database, with a plugin's tables up to date."""
+        if self._db is None:
+            self._db = self._connect()
+        if schema.name not in self._current:
+            self._migrate(self._db, schema)
+            self._current.add(schema.name)
+        return self._db
+
+    @contextmanager
+    def transaction(self, schema: Migrations) -> Iterator[Database]:
+        """All or nothing, with other writers kept out from the start. Do not `await` inside."""
+        db = self.open(schema)
+        if db.conn.in_transaction:
+            yield db
+            return
+        db.execute("BEGIN IMMEDIATE")
+        with db.conn:
+            yield db
+
+    def close(self) -> None:
+        if self._db is not None:
+            self._db.close()
+            self._db = None
+
+    def _connect(self) -> Database:
+        folder = self.path.parent
+        if not folder.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            # Runs hold users' data, which should not reach a commit by accident.
+            (folder / ".gitignore").write_text("*\n")
+        connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, check_same_thread=False)
+        db = Database(connection, execute_plugins=False)
+        if db.journal_mode != "wal":
+            with self._alone():
+                db.enable_wal()
+        db.execute("PRAGMA synchronous = NORMAL")
+        return db
+
+    def _migrate(self, db: Database, schema: Migrations) -> None:
+        known = {step.name for step in schema.pending(Database(memory=True, execute_plugins=False))}
+        if any(step.name not in known for step in schema.applied(db)):
+            raise AutoctxError(f"{self.path} was written by a newer autoctx-{schema.name}. Upgrade to open it.")
+        if schema.pending(db):
+            with self._alone():
+                schema.apply(db)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        from filelock import FileLock
+
+        with FileLock(f"{self.path}.lock", timeout=BUSY_SECONDS):
+            yield
+
+
+def now() -> str:
+    """The time as the store spells it."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

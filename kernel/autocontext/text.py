@@ -1,0 +1,42 @@
+"""The few ways in which all of autoctx compares and shows text."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def normalise(text: str) -> str:
+    """Drop differences of case, spacing, Unicode form and closing punctuation."""
+    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return folded.rstrip(".!?。 ") or folded
+
+
+def column_key(name: str) -> str:
+    """What `Customer message` and `customer_message` have in common."""
+    return re.sub(r"[ _-]+", "_", normalise(name).rstrip(":"))
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that text cannot drive the terminal that shows it."""
+    return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def one_line(text: str, length: int) -> str:
+    return clip(" ".join(text.split()), length)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def aligned(rows: Iterable[Sequence[str]]) -> str:
+    """Lay rows out in columns."""
+    table = list(rows)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
