@@ -1,0 +1,53 @@
+"""One pause for all calls to a provider: when it tells one of them to wait, the others wait too."""
+
+import asyncio
+import random
+import time
+
+from autocontext import logs
+from autocontext.errors import CallError, ProviderError, TransientError
+
+FIRST_WAIT = 0.5
+LONGEST_WAIT = 30.0
+LONGEST_ASKED_WAIT = 120.0
+ATTEMPTS_IF_NEVER_REACHED = 3
+INTERNAL_ERROR = 500
+
+
+class Backoff:
+    def __init__(self, attempts: int) -> None:
+        self._attempts = attempts
+        self._resume_at = 0.0
+        self._failed_rounds = 0
+        self._reached = False
+
+    async def wait(self) -> None:
+        while (pause := self._resume_at - time.monotonic()) > 0:
+            await asyncio.sleep(pause)
+
+    def succeeded(self) -> None:
+        self._failed_rounds, self._reached = 0, True
+
+    def failed(self, error: TransientError, attempt: int) -> None:
+        """Schedule the next attempt, or raise when there should be none."""
+        self._reached |= error.status is not None or error.billable
+        if error.wait is not None and error.wait > LONGEST_ASKED_WAIT:
+            raise ProviderError(f"{error} It asks for a wait of {error.wait:.0f} s; try again then.") from error
+        if attempt >= self._allowed(error):
+            # A server that keeps crashing on one request may well answer the next.
+            kind = CallError if error.status == INTERNAL_ERROR else ProviderError
+            raise kind(f"{error} Gave up after {attempt} attempts.") from error
+        # Calls that fail together are one piece of news, so only the first lengthens the pause.
+        self._failed_rounds += time.monotonic() >= self._resume_at
+        pause = error.wait
+        if pause is None:
+            pause = min(FIRST_WAIT * 2 ** min(self._failed_rounds - 1, 10), LONGEST_WAIT) * random.uniform(0.75, 1)
+        self._resume_at = max(self._resume_at, time.monotonic() + pause)
+        log = logs.logger().warning if pause >= 5 else logs.logger().info
+        log("retrying", seconds=round(pause, 1), attempt=attempt, error=str(error))
+
+    def _allowed(self, error: TransientError) -> int:
+        if not self._reached:
+            return min(self._attempts, ATTEMPTS_IF_NEVER_REACHED)
+        # While other calls get through, this one is only unlucky in a crowd.
+        return self._attempts * (4 if error.status == 429 and self._failed_rounds < self._attempts else 1)

@@ -1,0 +1,83 @@
+"""Hard ceilings. A call is sent only if the most it could cost still fits."""
+
+import asyncio
+from collections.abc import Iterable
+
+import attrs
+
+from autocontext.calls.ledger import Bill
+from autocontext.errors import BudgetError, InputError
+from autocontext.models import Request, Usage
+from autocontext.records import dumps
+
+DEFAULT_MAX_CALLS = 2000
+DEFAULT_MAX_COST = 10.0
+CHARACTERS_PER_TOKEN = 4
+FRAMING_TOKENS = 500
+"""Allowance for what a provider adds around the messages and a schema."""
+
+
+@attrs.frozen
+class Ceiling:
+    calls: int
+    usd: float | None = None
+
+    @classmethod
+    def of(cls, max_calls: int | None, max_cost: float | None, unpriced: Iterable[object]) -> "Ceiling":
+        """The user's limits, with the defaults for those they left out."""
+        unknown = ", ".join(sorted(set(map(str, unpriced))))
+        if unknown and max_cost is not None:
+            raise InputError(f"The price of {unknown} is unknown, so --max-cost cannot be kept. Use --max-calls.")
+        return cls(max_calls or DEFAULT_MAX_CALLS, DEFAULT_MAX_COST if max_cost is None and not unknown else max_cost)
+
+    def __str__(self) -> str:
+        return f"{self.calls:,} calls" + ("" if self.usd is None else f" or ${self.usd:g}")
+
+
+class Budget:
+    def __init__(self, ceiling: Ceiling, spent: Bill) -> None:
+        self.ceiling = ceiling
+        self.calls = spent.calls
+        self.usd = spent.cost_usd or 0.0
+        """Both include the calls in flight, at the most they could cost."""
+        self._in_flight = 0
+        self._settled = asyncio.Event()
+
+    async def reserve(self, most_usd: float) -> None:
+        while problem := self._problem(most_usd):
+            if not self._in_flight:
+                raise BudgetError(problem)
+            # Calls in flight usually cost less than was held for them, and a refused one costs nothing.
+            self._settled.clear()
+            await self._settled.wait()
+        self.calls += 1
+        self.usd += most_usd
+        self._in_flight += 1
+
+    def settle(self, most_usd: float, usd: float | None) -> None:
+        """Release a reservation. `usd` is None when the call was turned away unpaid."""
+        self.calls -= usd is None
+        self.usd += (usd or 0.0) - most_usd
+        self._in_flight -= 1
+        self._settled.set()
+
+    def _problem(self, most_usd: float) -> str:
+        if self.calls >= self.ceiling.calls:
+            return f"The ceiling of {self.ceiling.calls:,} calls is reached. Raise --max-calls."
+        if most_usd and self.ceiling.usd is not None and self.usd + most_usd > self.ceiling.usd:
+            return (
+                f"The next call could cost ${most_usd:.4f}, which would pass the ceiling of "
+                f"${self.ceiling.usd:g}. Raise --max-cost, or lower --max-tokens."
+            )
+        return ""
+
+
+def most_usage(request: Request) -> Usage:
+    """An upper bound: no token is shorter than a byte, and cache writes are the dearest input."""
+    size = sum(len(message.content.encode()) + 8 for message in request.messages)
+    tokens = size + len(dumps(request.schema)) + FRAMING_TOKENS
+    return Usage(tokens, request.max_tokens, cache_write=tokens)
+
+
+def estimate_tokens(text: str) -> int:
+    return len(text) // CHARACTERS_PER_TOKEN + 1

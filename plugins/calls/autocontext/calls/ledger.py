@@ -1,0 +1,99 @@
+"""The durable record of every paid call: the cache, the resume point and the bill."""
+
+from typing import Protocol
+
+import attrs
+from sqlite_utils import Database, Migrations
+
+from autocontext.models import Reply
+from autocontext.records import dumps, loads
+from autocontext.store import Store, now
+
+SCHEMA = Migrations("calls")
+
+
+@SCHEMA()
+def v1_ledger(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE calls_ledger (
+            id INTEGER PRIMARY KEY, account TEXT NOT NULL, request TEXT NOT NULL, role TEXT NOT NULL,
+            model TEXT NOT NULL, sent_at TEXT NOT NULL, cost_usd REAL, tokens_in INTEGER NOT NULL DEFAULT 0,
+            tokens_out INTEGER NOT NULL DEFAULT 0, reply TEXT
+        )""")
+    db.table("calls_ledger").create_index(["request"])
+    db.table("calls_ledger").create_index(["account"])
+
+
+@attrs.frozen
+class Bill:
+    calls: int = 0
+    tokens_in: int = 0
+    tokens_out: int = 0
+    cost_usd: float | None = 0.0
+    """None when any call's price is unknown."""
+    unanswered: int = 0
+    """Calls that were sent and never came back. They count as paid, at the most they could have cost."""
+
+    def __str__(self) -> str:
+        cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:.4f}" if self.cost_usd else "$0"
+        lost = f" ({self.unanswered} unanswered)" if self.unanswered else ""
+        return f"{self.calls:,} calls{lost}, {self.tokens_in:,} tokens in, {self.tokens_out:,} out, {cost}"
+
+
+@attrs.frozen
+class Charge:
+    account: str
+    request: str
+    """The hash of the request and of where it goes."""
+    role: str
+    model: str
+    most_usd: float | None
+
+
+class Ledger(Protocol):
+    def recall(self, request: str) -> Reply | None: ...
+
+    def open(self, charge: Charge) -> int:
+        """Record a call before it is sent, so that a crash cannot hide it."""
+
+    def settle(self, entry: int, reply: Reply) -> None: ...
+
+    def void(self, entry: int) -> None:
+        """The provider turned the call away without working on it."""
+
+    def bill(self, account: str) -> Bill: ...
+
+
+@attrs.frozen
+class SqliteLedger:
+    store: Store
+
+    def recall(self, request: str) -> Reply | None:
+        sql = "SELECT reply FROM calls_ledger WHERE request = ? AND reply IS NOT NULL ORDER BY id LIMIT 1"
+        row = self.store.open(SCHEMA).execute(sql, [request]).fetchone()
+        return loads(row[0], Reply) if row else None
+
+    def open(self, charge: Charge) -> int:
+        cursor = self.store.open(SCHEMA).execute(
+            "INSERT INTO calls_ledger (account, request, role, model, sent_at, cost_usd) VALUES (?, ?, ?, ?, ?, ?)",
+            [charge.account, charge.request, charge.role, charge.model, now(), charge.most_usd],
+        )
+        assert cursor.lastrowid is not None
+        return cursor.lastrowid
+
+    def settle(self, entry: int, reply: Reply) -> None:
+        self.store.open(SCHEMA).execute(
+            "UPDATE calls_ledger SET reply = ?, cost_usd = ?, tokens_in = ?, tokens_out = ? WHERE id = ?",
+            [dumps(reply), reply.cost_usd, reply.usage.tokens_in, reply.usage.tokens_out, entry],
+        )
+
+    def void(self, entry: int) -> None:
+        self.store.open(SCHEMA).execute("DELETE FROM calls_ledger WHERE id = ?", [entry])
+
+    def bill(self, account: str) -> Bill:
+        sql = """
+            SELECT count(*), total(tokens_in), total(tokens_out), total(cost_usd), count(cost_usd), count(reply)
+            FROM calls_ledger WHERE account = ?"""
+        row = self.store.read(SCHEMA).execute(sql, [account]).fetchone()
+        calls, tokens_in, tokens_out, cost, priced, answered = row
+        return Bill(calls, int(tokens_in), int(tokens_out), cost if priced == calls else None, calls - answered)

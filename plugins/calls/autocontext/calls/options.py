@@ -1,0 +1,30 @@
+"""The parameters that operations which call a model have in common."""
+
+import attrs
+
+from autocontext.calls.budget import DEFAULT_MAX_CALLS, DEFAULT_MAX_COST
+from autocontext.operations import param
+
+
+@attrs.frozen(kw_only=True)
+class ModelOptions:
+    """The parameters of every operation that calls a model."""
+
+    provider: str = param("Provider, such as anthropic, openai, ollama or local.", "", metavar="NAME")
+    model: str = param("Model name.", "", metavar="NAME")
+    base_url: str = param("The provider's address.", "", metavar="URL", local_only=True)
+    max_tokens: int | None = param("Longest reply. The default depends on the provider.", None, minimum=1)
+
+
+@attrs.frozen(kw_only=True)
+class BatchOptions(ModelOptions):
+    """The parameters of every operation that calls a model many times."""
+
+    max_calls: int | None = param(f"Ceiling on model calls; {DEFAULT_MAX_CALLS:,} if not given.", None, minimum=1)
+    max_cost: float | None = param(
+        f"Ceiling in US dollars; {DEFAULT_MAX_COST:g} if not given and the price is known.",
+        None,
+        minimum=0,
+        metavar="USD",
+    )
+    concurrency: int | None = param("Calls in flight at once.", None, minimum=1, maximum=1024)

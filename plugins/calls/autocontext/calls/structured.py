@@ -1,0 +1,74 @@
+"""Gets a validated value from a model, or an error. Nothing is ever repaired into a value."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from autocontext.errors import CallError, RejectedError
+from autocontext.models import Message, Model, Reply, Request
+from autocontext.records import Json, schema_of, structure
+from autocontext.text import clip
+
+T = TypeVar("T")
+_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+
+
+async def ask_for(model: Model, messages: Sequence[Message], kind: type[T], *, attempts: int = 2) -> T:
+    """Ask for an attrs record, whose fields must all be required."""
+    return await ask_json(model, messages, schema_of(kind), lambda data: structure(data, kind), attempts=attempts)
+
+
+async def ask_json(
+    model: Model,
+    messages: Sequence[Message],
+    schema: Json,
+    parse: Callable[[object], T],
+    *,
+    attempts: int = 3,
+) -> T:
+    """Ask until `parse` accepts the reply, telling the model each `ValueError` that it raises."""
+    first, *rest = messages
+    # Stated as well as sent, because some servers accept a schema and ignore it.
+    shape = f"\n\nReply with one JSON object and nothing else. Its schema: {json.dumps(schema)}"
+    asked = (Message(first.role, first.content + shape), *rest)
+    conversation, native = asked, schema or None
+    for attempt in range(attempts):
+        sample = f"attempt {attempt}" if attempt else ""
+        try:
+            reply = await model.complete(Request(conversation, native, sample=sample))
+        except RejectedError:
+            if native is None:
+                raise
+            native = None
+            reply = await model.complete(Request(conversation, sample=sample))
+        try:
+            return parse(_decoded(reply))
+        except ValueError as error:
+            problem = str(error)
+        correction = f"That reply cannot be used: {problem}. Reply again, briefly, with only the JSON object."
+        conversation = (
+            *asked,
+            Message("assistant", clip(reply.text, 1000) or "…"),
+            Message("user", correction),
+        )
+    raise CallError(f"The model gave no usable reply in {attempts} attempts: {problem}.")
+
+
+def _decoded(reply: Reply) -> object:
+    """The whole reply as JSON. It is not searched for an object, which could be a quotation."""
+    if reply.stop != "complete":
+        raise ValueError(f"it was {reply.stop}")
+    text = _THINKING.sub("", reply.text).strip()
+    if text.startswith("```") and text.endswith("```"):
+        text = text[3:-3].removeprefix("json")
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError("it is not one JSON object") from error
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> Json:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("it repeats a key")
+    return found

@@ -1,0 +1,45 @@
+"""A stand-in with no model behind it, for exercising a pipeline offline."""
+
+import json
+
+from autocontext.models import Endpoint, Provider, Reply, Request, Usage
+from autocontext.records import Json, digest
+
+
+class Deterministic(Provider):
+    """Fills in a schema if given one. Otherwise it repeats the last assistant turn, or else the input."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        pass
+
+    async def complete(self, request: Request) -> Reply:
+        if request.schema:
+            text = json.dumps(_instance(request.schema, int(digest(request.messages)[:8], 16)))
+        else:
+            answers = (message for message in reversed(request.messages) if message.role == "assistant")
+            text = next(answers, request.messages[-1]).content
+        return Reply(text, Usage(sum(len(m.content.split()) for m in request.messages), len(text.split())))
+
+    def cost(self, model: str, usage: Usage) -> float:
+        return 0.0
+
+
+def _instance(schema: Json, seed: int) -> object:
+    match schema:
+        case {"enum": options}:
+            return options[seed % len(options)]
+        case {"anyOf": [first, *_]}:
+            return _instance(first, seed)
+        case {"type": "object"}:
+            return {name: _instance(part, seed) for name, part in schema.get("properties", {}).items()}
+        case {"type": "array", "items": items}:
+            return [_instance(items, seed)]
+        case {"type": "number"}:
+            return seed % 101 / 100
+        case {"type": "integer"}:
+            return 1
+        case {"type": "boolean"}:
+            return True
+        case {"type": "null"}:
+            return None
+    return f"Placeholder {seed % 1000} from the deterministic stand-in."
