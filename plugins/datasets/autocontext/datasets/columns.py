@@ -1,0 +1,89 @@
+"""Decides which columns are the input and which is the expected answer."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from autocontext.datasets.names import BOOKKEEPING, EXPECTED, INPUTS, STATED_EXPECTED
+from autocontext.datasets.table import Table
+from autocontext.errors import InputError
+from autocontext.text import column_key, one_line
+
+
+@attrs.frozen
+class Columns:
+    inputs: tuple[str, ...]
+    expected: str | None
+
+
+def choose_columns(
+    table: Table, inputs: Sequence[str] = (), expected: str = "", placeholders: Sequence[str] = ()
+) -> Columns:
+    """Complete what the user named from the header, or say why that cannot be done.
+
+    Columns that a prompt has `placeholders` for are the inputs, unless they hold the answer.
+    """
+    if not inputs:
+        answers = {column_key(expected)} if expected else EXPECTED
+        others = _among([column for column in table.columns if column not in placeholders], EXPECTED)
+        inputs = [name for name in placeholders if column_key(name) not in answers or (others and not expected)]
+    chosen = tuple(dict.fromkeys(_named(table, name) for name in inputs))
+    answer = _named(table, expected) if expected else None
+    if answer in chosen:
+        raise InputError(f"{answer!r} cannot be both an input and the expected answer.")
+    rest = [c for c in table.columns if c not in (*chosen, answer) and not _is_bookkeeping(c)]
+    if answer is None:
+        likely = _among(rest, STATED_EXPECTED) or _among(rest, EXPECTED)
+        answer = _only(table, likely, "the expected answer", "--expected-column")
+        rest = [column for column in rest if column != answer]
+    if not chosen:
+        likely = _among(rest, INPUTS) or rest
+        if (question := _only(table, likely, "the input", "--input-column (repeat it for several)")) is None:
+            raise InputError(f"{table.source} has no input column. Its header is: {_listed(table.columns)}.")
+        chosen = (question,)
+        rest.remove(question)
+    if answer is None:
+        unclaimed = [column for column in rest if column_key(column) not in INPUTS]
+        answer = _only(table, unclaimed, "the expected answer", "--expected-column")
+    return Columns(chosen, answer)
+
+
+def matching_columns(table: Table, like: Columns) -> Columns:
+    """The columns of a second file that play the parts of `like`. It may call them otherwise, or lack answers."""
+    present = {column_key(column) for column in table.columns}
+    expected = like.expected if like.expected and column_key(like.expected) in present else ""
+    if len(like.inputs) == 1 and column_key(like.inputs[0]) not in present:
+        return choose_columns(table, (), expected)
+    inputs = tuple(_named(table, name) for name in like.inputs)
+    if expected or _among([column for column in table.columns if column not in inputs], EXPECTED):
+        return choose_columns(table, inputs, expected)
+    return Columns(inputs, None)
+
+
+def _named(table: Table, name: str) -> str:
+    for column in table.columns:
+        if column_key(column) == column_key(name):
+            return column
+    raise InputError(f"{table.source} has no column {name!r}. It has: {_listed(table.columns)}.")
+
+
+def _is_bookkeeping(column: str) -> bool:
+    key = column_key(column)
+    return key in BOOKKEEPING or key.endswith("_id") or key.startswith("unnamed:")
+
+
+def _among(columns: Sequence[str], keys: frozenset[str]) -> list[str]:
+    return [column for column in columns if column_key(column) in keys]
+
+
+def _only(table: Table, columns: Sequence[str], part: str, flag: str) -> str | None:
+    if len(columns) > 1:
+        raise InputError(
+            f"{table.source}: cannot tell which column is {part}: {_listed(columns)}. Name it with {flag}. "
+            "If those are not column names, add a header row."
+        )
+    return columns[0] if columns else None
+
+
+def _listed(columns: Sequence[str]) -> str:
+    return ", ".join(repr(one_line(column, 40)) for column in columns[:20])

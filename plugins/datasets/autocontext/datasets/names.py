@@ -1,0 +1,20 @@
+"""What people call their columns."""
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+INPUTS = _names(
+    "input inputs input_text question text message query prompt utterance sentence ticket review problem "
+    "request content body instruction context passage document customer_message user_message user_input q"
+)
+STATED_EXPECTED = _names(
+    "expected expected_output expected_answer expected_label gold gold_label ground_truth correct_answer ideal"
+)
+"""These outrank the names below, which may hold what a model once said."""
+EXPECTED = STATED_EXPECTED | _names(
+    "answer label labels output target category class intent sentiment reference response completion solution a"
+)
+BOOKKEEPING = _names("id index idx row no # uuid notes note")
+KNOWN = INPUTS | EXPECTED | BOOKKEEPING

@@ -1,0 +1,85 @@
+"""JSON, JSON Lines, and rows given in Python."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
+
+from autocontext.datasets.table import MAX_COLUMNS, Table, gather
+from autocontext.errors import InputError
+from autocontext.text import column_key, one_line
+
+_BETWEEN = re.compile(r"[\s\ufeff]*")
+# Decimal keeps 1.10 as it was written.
+_DECODER = json.JSONDecoder(parse_float=Decimal, strict=False)
+
+
+def read_json(source: str, text: str) -> Table:
+    documents = list(_documents(source, text))
+    if len(documents) == 1:
+        [(_, whole)] = documents
+        if isinstance(whole, dict):
+            lists = {key: value for key, value in whole.items() if _is_rows(value)}
+            if len(lists) > 1:
+                raise InputError(f"{source} holds several lists of rows ({', '.join(lists)}). Keep one in the file.")
+            whole = next(iter(lists.values()), whole)
+        if isinstance(whole, list):
+            documents = list(enumerate(whole, 1))
+    return from_objects(source, documents)
+
+
+def from_objects(source: str, objects: Iterable[tuple[int, object]]) -> Table:
+    names: dict[str, str] = {}
+    keys: dict[object, str] = {}
+    rows = []
+    for number, found in objects:
+        if not isinstance(found, Mapping):
+            raise InputError(
+                f'{source}, row {number}: expected an object like {{"input": ..., "expected": ...}}, '
+                f"found {one_line(repr(found), 60)}."
+            )
+        for name in found:
+            if name not in keys:
+                keys[name] = column_key(str(name))
+                names.setdefault(keys[name], str(name).strip())
+        if len(names) > MAX_COLUMNS:
+            raise InputError(f"{source}, row {number}: more than {MAX_COLUMNS:,} different keys.")
+        try:
+            cells = {keys[name]: _as_text(value) for name, value in found.items()}
+            "".join(cells.values()).encode()
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{source}, row {number}: a value cannot be read as text ({error}).") from error
+        if len(cells) < len(found):
+            raise InputError(f"{source}, row {number}: two keys differ only in case or spacing. Rename one.")
+        rows.append((number, cells))
+    lines = gather(source, ((number, [cells.get(key, "") for key in names]) for number, cells in rows))
+    if not lines:
+        raise InputError(f"{source} is empty.")
+    padded = [(number, [*cells, *[""] * (len(names) - len(cells))]) for number, cells in lines]
+    return Table(source, tuple(names.values()), padded)
+
+
+def _documents(source: str, text: str) -> Iterator[tuple[int, object]]:
+    """Each JSON value in turn with its line, so that one reader serves JSON and JSON Lines."""
+    line, counted, end = 1, 0, 0
+    while (gap := _BETWEEN.match(text, end)) and (start := gap.end()) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            document, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{source}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+        except (RecursionError, ValueError, ArithmeticError) as error:
+            raise InputError(f"{source}, line {line}: nested too deeply, or a number is too long.") from error
+        yield line, document
+
+
+def _is_rows(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _as_text(value: object) -> str:
+    if value is None or value != value:  # NaN is how data frames spell an empty cell.
+        return ""
+    if isinstance(value, bool | dict | list):
+        return json.dumps(value, ensure_ascii=False, default=lambda v: float(v) if isinstance(v, Decimal) else str(v))
+    return str(value).replace("\r\n", "\n")

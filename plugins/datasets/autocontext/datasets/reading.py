@@ -1,0 +1,86 @@
+"""From a file, or rows in memory, to cases."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import attrs
+
+from autocontext.datasets.columns import Columns, matching_columns
+from autocontext.datasets.delimited import read_delimited
+from autocontext.datasets.objects import from_objects, read_json
+from autocontext.datasets.table import Table
+from autocontext.errors import InputError
+from autocontext.files import decode, read_bytes
+from autocontext.redaction import without_secrets
+from autocontext.scenario import Case
+from autocontext.text import column_key, count
+
+Source = Path | Iterable[Mapping[str, object]]
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+
+def read_table(source: Source, wanted: Iterable[str] = ()) -> Table:
+    """Read by content, whatever the file is called. Names in `wanted` help to find the header."""
+    if not isinstance(source, Path):
+        return from_objects("data", enumerate(source, 1))
+    keys = {column_key(name) for name in wanted if name}
+    book, marker, sheet = source.name.partition(".xlsx#")
+    path = source.with_name(f"{book}.xlsx") if marker else source
+    content = read_bytes(path)
+    if content.startswith(_OLD_EXCEL):
+        raise InputError(f"{path} is an old or password-protected Excel file. Save it as .xlsx or CSV.")
+    if content.startswith(_ZIP):
+        from autocontext.datasets.workbook import read_workbook
+
+        return read_workbook(str(path), content, sheet, keys)
+    text = decode(content, path)
+    suffix = path.suffix.lower()
+    if suffix in (".json", ".jsonl", ".ndjson") or "".join(text[:200].split()).startswith(('{"', '[{"')):
+        return read_json(str(path), text)
+    return read_delimited(str(path), text, keys)
+
+
+@attrs.frozen
+class Dataset:
+    source: str
+    columns: Columns
+    cases: Sequence[Case]
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, table: Table, columns: Columns, input_names: Sequence[str] = ()) -> "Dataset":
+        """The table's cases, with their inputs called `input_names` if given."""
+        names = input_names or columns.inputs
+        places = {name: table.columns.index(column) for name, column in zip(names, columns.inputs, strict=True)}
+        answer = None if columns.expected is None else table.columns.index(columns.expected)
+        cases = [
+            Case(
+                {name: without_secrets(cells[place]) for name, place in places.items()},
+                None if answer is None else without_secrets(cells[answer]) or None,
+                number,
+            )
+            for number, cells in table.rows
+        ]
+        return cls(table.source, columns, cases)._without("no input", [c for c in cases if not any(c.inputs.values())])
+
+    @classmethod
+    def like(cls, source: Source, columns: Columns) -> "Dataset":
+        """Read more cases of a kind that is already known."""
+        table = read_table(source, (*columns.inputs, columns.expected or ""))
+        return cls.of(table, matching_columns(table, columns), columns.inputs)
+
+    def labelled(self) -> "Dataset":
+        if self.columns.expected is None:
+            raise InputError(f"{self.source} has no column of expected answers. Add one, or use --scorer judge.")
+        return self._without("no expected answer", [case for case in self.cases if case.expected is None])
+
+    def _without(self, reason: str, unusable: Sequence[Case]) -> "Dataset":
+        if len(unusable) == len(self.cases):
+            raise InputError(f"{self.source} has no usable rows" + (f": all have {reason}." if unusable else "."))
+        if not unusable:
+            return self
+        lines = {case.line for case in unusable}
+        shown = ", ".join(map(str, sorted(lines)[:5])) + (", …" if len(lines) > 5 else "")
+        note = f"Left out {count(len(lines), 'row')} of {self.source} with {reason} (line {shown})."
+        kept = [case for case in self.cases if case.line not in lines]
+        return Dataset(self.source, self.columns, kept, (*self.notes, note))

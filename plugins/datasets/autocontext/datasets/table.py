@@ -1,0 +1,88 @@
+"""Rows of text under named columns, and how to find them in a grid as people lay one out."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+import attrs
+
+from autocontext.datasets.names import KNOWN
+from autocontext.errors import InputError
+from autocontext.text import column_key, one_line
+
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 1_000
+MAX_CELL = 1_000_000
+LOOK_AHEAD = 200
+"""Rows that are examined to find the separator and the header."""
+MOST_TITLE_ROWS = 20
+
+Line = tuple[int, Sequence[str]]
+"""A row's number in its file, and its cells."""
+
+
+@attrs.frozen
+class Table:
+    source: str
+    columns: tuple[str, ...]
+    rows: Sequence[Line]
+    """Each has exactly one cell for each column."""
+
+
+def gather(source: str, lines: Iterable[Line]) -> list[Line]:
+    """The lines that hold anything, trimmed, within the limits."""
+    kept: list[Line] = []
+    for number, raw in lines:
+        cells = [cell.strip() for cell in raw]
+        while cells and not cells[-1]:
+            cells.pop()
+        if not cells:
+            continue
+        if len(kept) > MAX_ROWS:
+            raise InputError(f"{source} has more than {MAX_ROWS:,} rows. Use a sample of it.")
+        if len(cells) > MAX_COLUMNS or max(map(len, cells)) > MAX_CELL:
+            raise InputError(
+                f"{source}, line {number}: the limits are {MAX_COLUMNS:,} columns and {MAX_CELL:,} characters a cell."
+            )
+        kept.append((number, cells))
+    return kept
+
+
+def recognised(cells: Iterable[str], wanted: Collection[str]) -> int:
+    """How many cells look like column names."""
+    keys = {column_key(cell) for cell in cells if len(cell) < 100}
+    return len(keys & KNOWN) + 2 * len(keys & set(wanted))
+
+
+def header_position(lines: Sequence[Line], wanted: Collection[str]) -> int:
+    """The first row as full as the data below it, unless one near the top plainly names columns."""
+    filled = [sum(map(bool, cells)) for _, cells in lines[:LOOK_AHEAD]]
+    counts = Counter(filled)
+    usual = max(counts, key=lambda width: (counts[width], width))
+    # One short, since an exported index column has no name.
+    least = max(usual - 1, min(usual, 2))
+    full = [position for position, width in enumerate(filled[:MOST_TITLE_ROWS]) if width >= least] or [0]
+    named = {position: recognised(lines[position][1], wanted) for position in full}
+    best = max(full, key=named.__getitem__)
+    return best if named[best] >= min(usual, 2) else full[0]
+
+
+def from_grid(source: str, lines: Sequence[Line], wanted: Collection[str]) -> Table:
+    if not lines:
+        raise InputError(f"{source} is empty.")
+    start = header_position(lines, wanted)
+    header_line, header = lines[start]
+    named = [position for position, name in enumerate(header) if name]
+    for key, times in Counter(column_key(header[position]) for position in named).items():
+        if times > 1:
+            raise InputError(f"{source}, line {header_line}: two columns are called {key!r}. Rename one.")
+    rows = []
+    for number, cells in lines[start + 1 :]:
+        if len(cells) > len(header):
+            raise InputError(
+                f"{source}, line {number}: {len(cells)} values, but the header on line {header_line} has "
+                f"{len(header)} ({one_line(', '.join(header), 80)}). Name every column, and put quotes around "
+                "text that contains the separator."
+            )
+        if cells != header:
+            rows.append((number, [cells[position] if position < len(cells) else "" for position in named]))
+    return Table(source, tuple(header[position] for position in named), rows)

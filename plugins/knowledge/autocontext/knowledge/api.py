@@ -1,0 +1,26 @@
+from autocontext.knowledge.bundle import Bundle, Evidence, Task
+from autocontext.knowledge.loading import is_bundle_path, load
+from autocontext.knowledge.prompts import INSTRUCTION, Prompt
+from autocontext.knowledge.rendering import CHOICES, NEAREST_EXAMPLES, OUTPUT_SCHEMA, Renderer
+from autocontext.knowledge.shelf import STAND_IN, Shelf
+from autocontext.knowledge.views import fenced, is_static, playbook, static_prompt
+
+__all__ = [
+    "CHOICES",
+    "INSTRUCTION",
+    "NEAREST_EXAMPLES",
+    "OUTPUT_SCHEMA",
+    "STAND_IN",
+    "Bundle",
+    "Evidence",
+    "Prompt",
+    "Renderer",
+    "Shelf",
+    "Task",
+    "fenced",
+    "is_bundle_path",
+    "is_static",
+    "load",
+    "playbook",
+    "static_prompt",
+]

@@ -1,0 +1,132 @@
+"""One file that holds a context and what is known about it. It needs no store."""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+import attrs
+
+from autocontext.context import Context, Item
+from autocontext.errors import InputError
+from autocontext.files import read_text
+from autocontext.knowledge.rendering import Renderer
+from autocontext.models import plain
+from autocontext.records import Json, structure
+from autocontext.text import column_key
+
+FORMAT = "autoctx-bundle"
+VERSION = 1
+
+
+@attrs.frozen
+class Task:
+    """What a context is for, and how it is scored."""
+
+    name: str
+    goal: str
+    input_columns: tuple[str, ...]
+    expected_column: str | None
+    scorer: str
+    rubric: str = ""
+
+
+@attrs.frozen
+class Evidence:
+    """The measurement that a bundle carries."""
+
+    run_id: str
+    context_hash: str
+    promoted: bool
+    sealed: bool
+    """Whether the rows were ones that no search had seen."""
+    provider: str
+    model: str
+    rows: int
+    score: float
+    variance: float
+
+
+@attrs.frozen
+class Bundle:
+    task: Task
+    max_tokens: int
+    evidence: Evidence | None
+    items: tuple[Item, ...]
+
+    def messages(self, input: str | Mapping[str, object]) -> list[dict[str, str]]:
+        """The chat messages for one input: its text, or a value for each input column."""
+        return plain(self.renderer.messages(self.inputs(input)))
+
+    @property
+    def schema(self) -> Json | None:
+        """The JSON Schema to constrain the reply with, if it was measured with one."""
+        return self.renderer.schema
+
+    def answer(self, reply: str) -> str:
+        """The answer in the model's reply, as it was scored."""
+        return self.renderer.answer(reply)
+
+    @property
+    def model(self) -> str | None:
+        """The model that it was measured on."""
+        return self.evidence.model if self.evidence else None
+
+    @property
+    def proven(self) -> bool:
+        """Whether exactly this context won on sealed rows."""
+        return self.evidence is not None and self.evidence.promoted and self.evidence.context_hash == self.context.hash
+
+    @cached_property
+    def context(self) -> Context:
+        return Context(self.items)
+
+    @cached_property
+    def renderer(self) -> Renderer:
+        return Renderer(self.context)
+
+    def inputs(self, given: str | Mapping[str, object]) -> dict[str, str]:
+        columns = self.task.input_columns
+        if isinstance(given, str):
+            if len(columns) > 1:
+                raise InputError(f"{self.task.name} takes several inputs. Give an object with: {', '.join(columns)}.")
+            return {columns[0]: given.strip()}
+        values = {column_key(name): value for name, value in given.items()}
+        if missing := [column for column in columns if column_key(column) not in values]:
+            raise InputError(f"{self.task.name} needs a value for: {', '.join(missing)}.")
+        return {column: _text(values[column_key(column)]) for column in columns}
+
+    def dumps(self) -> str:
+        def worth_writing(field: "attrs.Attribute[object]", value: object) -> bool:
+            return value != {} and (field.default is attrs.NOTHING or value != field.default)
+
+        body = attrs.asdict(self, filter=worth_writing)
+        heading = {"format": FORMAT, "version": VERSION, "proven": self.proven}
+        return json.dumps(heading | body, indent=2, ensure_ascii=False) + "\n"
+
+    @classmethod
+    def loads(cls, text: str, source: str = "The bundle") -> "Bundle":
+        try:
+            found = json.loads(text)
+            if not isinstance(found, dict) or found.pop("format", None) != FORMAT:
+                raise ValueError("write one with `autoctx export RUN --format bundle`")
+            if found.pop("version", None) != VERSION:
+                raise ValueError(f"this autoctx reads version {VERSION}; upgrade it")
+            found.pop("proven", None)
+            bundle = structure(found, cls)
+            bundle.messages(dict.fromkeys(bundle.task.input_columns, "a trial, to find damage now"))
+            bundle.answer(json.dumps(bundle.schema))
+        except (ValueError, TypeError, LookupError, RecursionError) as error:
+            raise InputError(f"{source} is not a usable bundle: {error}.") from error
+        return bundle
+
+    @classmethod
+    def read(cls, path: Path) -> "Bundle":
+        return cls.loads(read_text(path), str(path))
+
+
+def _text(value: object) -> str:
+    """As a cell of a data file is read."""
+    if isinstance(value, bool | dict | list):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if value is None else str(value).strip()

@@ -1,0 +1,155 @@
+"""Turns a context and an input into messages. The search and the deployed bundle both use this, and only this.
+
+What is the same for every input comes first, so that providers can cache it.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import attrs
+
+from autocontext.context import Context, Item
+from autocontext.knowledge.prompts import INSTRUCTION
+from autocontext.knowledge.template import fill, unplaced
+from autocontext.models import Message
+from autocontext.records import Json, closed_object
+from autocontext.retrieval import Index
+from autocontext.scenario import input_key, input_text
+
+NEAREST_EXAMPLES = "nearest_examples"
+"""Parameter: how many retrieved examples each input is shown."""
+CHOICES = "choices"
+"""Parameter: the labels that the reply is constrained to, as `{"answer": LABEL}`."""
+OUTPUT_SCHEMA = "output_schema"
+"""Parameter: a JSON Schema that the reply is constrained to."""
+NEAREST_LESSONS = 3
+
+
+@attrs.frozen
+class Renderer:
+    context: Context
+
+    def messages(self, inputs: Mapping[str, str]) -> tuple[Message, ...]:
+        opening, closing = self._frame
+        turns = [Message(item.role, self._said(item, inputs)) for item in opening]
+        for example in self._examples.nearest(inputs, self._nearest_count, pad=True)[::-1]:
+            turns += [
+                self._question(closing, example.inputs),
+                Message("assistant", self._shown(example.text)),
+            ]
+        turns.append(self._question(closing, inputs))
+        return joined(turns)
+
+    @cached_property
+    def schema(self) -> Json | None:
+        if choices := self.context.parameter(CHOICES):
+            return closed_object({"answer": {"type": "string", "enum": choices}})
+        schema: Json | None = self.context.parameter(OUTPUT_SCHEMA)
+        return schema
+
+    def answer(self, reply: str) -> str:
+        """The answer in a model's reply."""
+        if self._choosing:
+            try:
+                return str(json.loads(reply)["answer"])
+            except (ValueError, LookupError, TypeError, RecursionError):
+                pass
+        return reply.strip()
+
+    def instruction(self, retrieved_lessons: Sequence[Item] = ()) -> str:
+        """The instruction, followed by what the search has added to it."""
+        lessons = "".join(f"\n- {lesson.text}" for lesson in retrieved_lessons)
+        return "\n\n".join(filter(None, (self._standing_instruction, lessons and f"For this input:{lessons}")))
+
+    @cached_property
+    def _standing_instruction(self) -> str:
+        lessons = "".join(f"\n- {lesson.text}" for lesson in self.context.of("lesson"))
+        examples = "".join(
+            f"\n\nInput: {input_text(example.inputs)}\nOutput: {self._shown(example.text)}"
+            for example in self.context.of("example")
+        )
+        parts = (
+            self.context.text(INSTRUCTION),
+            lessons and f"Guidelines:{lessons}",
+            examples and f"Examples:{examples}",
+            'Reply in JSON, as {"answer": "..."}.' if self._choosing else "",
+        )
+        return "\n\n".join(filter(None, parts))
+
+    @cached_property
+    def _frame(self) -> tuple[list[Item], Item | None]:
+        """The messages before the examples, and the user's template that closes the conversation, if any."""
+        said = [item for item in self.context.items if item.kind in ("instruction", "template")]
+        if said and said[-1].kind == "template" and said[-1].role == "user":
+            return said[:-1], said[-1]
+        return said, None
+
+    def _said(self, item: Item, inputs: Mapping[str, str]) -> str:
+        if item.id == INSTRUCTION:
+            return self.instruction(self._lessons.nearest(inputs, NEAREST_LESSONS))
+        return fill(item.text, inputs) if item.kind == "template" else item.text
+
+    def _question(self, template: Item | None, inputs: Mapping[str, str]) -> Message:
+        missing = unplaced(self._templates, inputs)
+        if not template and not missing:
+            missing = list(inputs)
+        rest = input_text(inputs) if len(missing) == len(inputs) else "\n".join(f"{c}: {inputs[c]}" for c in missing)
+        return Message("user", "\n\n".join(filter(None, (fill(template.text, inputs) if template else "", rest))))
+
+    def _shown(self, answer: str) -> str:
+        return json.dumps({"answer": answer}, ensure_ascii=False) if self._choosing else answer
+
+    @cached_property
+    def _templates(self) -> list[str]:
+        return [item.text for item in self.context.of("template")]
+
+    @cached_property
+    def _choosing(self) -> bool:
+        return bool(self.context.parameter(CHOICES))
+
+    @cached_property
+    def _nearest_count(self) -> int:
+        return int(self.context.parameter(NEAREST_EXAMPLES) or 0)
+
+    @cached_property
+    def _examples(self) -> "_Pool":
+        return _Pool(self.context.of("example", retrieved=True))
+
+    @cached_property
+    def _lessons(self) -> "_Pool":
+        return _Pool(self.context.of("lesson", retrieved=True))
+
+
+@attrs.frozen
+class _Pool:
+    items: list[Item]
+
+    def nearest(self, inputs: Mapping[str, str], count: int, *, pad: bool = False) -> list[Item]:
+        """The most alike first. An example is never shown for its own input, in a search or after it."""
+        if not (self.items and count):
+            return []
+        positions = self._index.search(" ".join(inputs.values()), count + 1)
+        if pad:
+            # Unrelated examples still show the form of an answer.
+            positions += range(min(count + 1, len(self.items)))
+        own = input_key(inputs)
+        found = (self.items[position] for position in dict.fromkeys(positions))
+        return [item for item in found if input_key(item.inputs) != own][:count]
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(
+            " ".join([*item.inputs.values(), item.text if item.kind == "lesson" else ""]) for item in self.items
+        )
+
+
+def joined(turns: Sequence[Message]) -> tuple[Message, ...]:
+    """Drop empty turns, and join those that one speaker says in a row."""
+    merged: list[Message] = []
+    for turn in turns:
+        if merged and turn.content and merged[-1].role == turn.role:
+            merged[-1] = Message(turn.role, f"{merged[-1].content}\n\n{turn.content}")
+        elif turn.content:
+            merged.append(turn)
+    return tuple(merged)

@@ -1,0 +1,56 @@
+"""A context as people read or paste it."""
+
+import json
+import re
+
+from autocontext.context import Context
+from autocontext.errors import InputError
+from autocontext.knowledge.prompts import INSTRUCTION
+from autocontext.knowledge.rendering import NEAREST_EXAMPLES, Renderer, joined
+from autocontext.models import Message, plain
+from autocontext.text import count
+
+
+def playbook(context: Context) -> str:
+    """The Markdown view."""
+    renderer = Renderer(context)
+    sections = [f"## {message.role.title()} message\n\n{fenced(message.content)}" for message in written(context)]
+    if lessons := context.of("lesson", retrieved=True):
+        listed = "\n".join(f"- {lesson.text}" for lesson in lessons)
+        sections.append(f"## Lessons chosen for each input\n\n{fenced(listed)}")
+    if pool := context.of("example", retrieved=True):
+        nearest = context.parameter(NEAREST_EXAMPLES)
+        sections.append(f"## Examples chosen for each input\n\nThe {nearest} nearest of {count(len(pool), 'example')}.")
+    if renderer.schema:
+        sections.append(f"## Reply schema\n\n{fenced(json.dumps(renderer.schema, ensure_ascii=False))}")
+    return "\n\n".join(sections)
+
+
+def static_prompt(context: Context) -> str:
+    """One prompt to paste, in the form that it was given: text, or chat messages as JSON."""
+    if not is_static(context):
+        raise InputError(
+            "This context picks examples for each input or constrains the reply, so no single prompt is what "
+            "was measured. Export it with --format bundle, or search with --static."
+        )
+    messages = written(context)
+    if len(messages) == 1:
+        return messages[0].content
+    return json.dumps(plain(messages), indent=2, ensure_ascii=False)
+
+
+def is_static(context: Context) -> bool:
+    return not any(item.retrieved or item.kind == "parameter" for item in context.items)
+
+
+def written(context: Context) -> tuple[Message, ...]:
+    """The messages that every input shares, with their placeholders unfilled."""
+    instruction = Renderer(context).instruction()
+    said = (item for item in context.items if item.kind in ("instruction", "template"))
+    return joined([Message(item.role, instruction if item.id == INSTRUCTION else item.text) for item in said])
+
+
+def fenced(text: str) -> str:
+    """A Markdown code block that nothing in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"

@@ -1,0 +1,66 @@
+"""Counts the uses of sealed rows, so that trying again and again is no way round the gate."""
+
+import json
+from collections.abc import Sequence
+
+import attrs
+
+from autocontext.promotion.paired import ALPHA, smallest_provable_gain
+from autocontext.promotion.schema import SCHEMA
+from autocontext.records import dumps, loads
+from autocontext.store import Store
+
+
+@attrs.frozen
+class Claim:
+    """The rows that one test may use, in the order to use them."""
+
+    rows: tuple[str, ...]
+    use: int
+    """1 when the rows are fresh."""
+
+    @property
+    def alpha(self) -> float:
+        """These add up to 8.3% over any number of uses."""
+        return ALPHA / self.use**2
+
+    @property
+    def caution(self) -> str:
+        if self.use == 1:
+            return ""
+        return (
+            f"This is use {self.use} of these sealed rows, so the test is stricter ({self.alpha:.2%} for chance, "
+            f"not {ALPHA:.0%}). Fresh rows would restore its power."
+        )
+
+
+@attrs.frozen
+class SealedRows:
+    store: Store
+    pool: str
+    """Uses are counted within a pool, so that rehearsals with a stand-in spend nothing real."""
+
+    def preview(self, rows: Sequence[str], most: int, pass_fail: bool) -> Claim:
+        """The strongest test on offer: all of the rows at a strict level, or the fresher ones at an easier."""
+        sql = "SELECT row, uses FROM promotion_sealed_uses WHERE pool = ? AND row IN (SELECT value FROM json_each(?))"
+        uses = dict(self.store.read(SCHEMA).execute(sql, [self.pool, json.dumps(list(rows))]))
+        claims = [
+            Claim(tuple(row for row in rows if uses.get(row, 0) <= used)[:most], used + 1)
+            for used in sorted({uses.get(row, 0) for row in rows} or {0}, reverse=True)
+        ]
+        return min(claims, key=lambda claim: smallest_provable_gain(len(claim.rows), pass_fail, claim.alpha) or 2)
+
+    def claim(self, run_id: str, rows: Sequence[str], most: int, pass_fail: bool) -> Claim:
+        """Spend a use of the rows before any is looked at. Asking again for the same run spends nothing."""
+        with self.store.transaction(SCHEMA) as db:
+            if held := db.execute("SELECT claim FROM promotion_claims WHERE run_id = ?", [run_id]).fetchone():
+                return loads(held[0], Claim)
+            claim = self.preview(rows, most, pass_fail)
+            # Every row is charged, tested or not: else a large file would offer one fresh chance after another.
+            db.conn.executemany(
+                "INSERT INTO promotion_sealed_uses VALUES (?, ?, ?) "
+                "ON CONFLICT DO UPDATE SET uses = max(uses + 1, excluded.uses)",
+                ((self.pool, row, claim.use) for row in rows),
+            )
+            db.execute("INSERT INTO promotion_claims VALUES (?, ?)", [run_id, dumps(claim)])
+            return claim

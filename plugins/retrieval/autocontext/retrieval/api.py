@@ -1,0 +1,3 @@
+from autocontext.retrieval.index import Index
+
+__all__ = ["Index"]
