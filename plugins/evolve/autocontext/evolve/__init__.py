@@ -1,0 +1,78 @@
+"""Improves a context against your examples and proves the gain."""
+
+from typing import TYPE_CHECKING
+
+from autocontext import Effect, Offer, Op, hookimpl, lazy_exports
+
+if TYPE_CHECKING:
+    from autocontext.evolve.api import *
+else:
+    __getattr__ = lazy_exports("autocontext.evolve.api")
+
+
+@hookimpl
+def operations() -> list[Op]:
+    searching, serving, viewing = (f"{__name__}.ops.{module}" for module in ("searching", "serving", "viewing"))
+    scores = Effect.SPENDS | Effect.EXECUTES
+    search = scores | Effect.WRITES
+    return [
+        Op(
+            "solve",
+            "Improve a prompt on your examples, with proof.",
+            f"{searching}:solve",
+            search,
+            "solve_scenario",
+        ),
+        Op("apply", "Answer with a scenario's active context.", f"{serving}:apply", scores, "apply_context"),
+        Op(
+            "check",
+            "Fail if a context scores worse than it was measured.",
+            f"{serving}:check",
+            scores,
+            "check_context",
+        ),
+        Op(
+            "run",
+            "Search again, from a scenario's active context.",
+            f"{searching}:run",
+            search,
+            "run_scenario",
+        ),
+        Op("resume", "Finish an interrupted or failed run.", f"{searching}:resume", search, "resume_run"),
+        Op("list", "List runs, newest first.", f"{viewing}:list_runs", tool="list_runs"),
+        Op("status", "Say how far a run has come.", f"{viewing}:status", tool="get_run_status"),
+        Op("show", "Show a run's generations, or its best context.", f"{viewing}:show", tool="show_run"),
+        Op("watch", "Follow a run until it ends.", f"{viewing}:watch", tool="watch_run"),
+        Op(
+            "export",
+            "Write a context out as a bundle or a prompt.",
+            f"{viewing}:export",
+            tool="export_context",
+        ),
+    ]
+
+
+@hookimpl
+def scorers() -> list[Offer]:
+    module = f"{__name__}.scorers"
+    return [
+        Offer("exact", "The reply is the answer, but for case, spacing and a closing stop.", f"{module}:Exact"),
+        Offer("contains", "The reply contains the answer as whole words.", f"{module}:Contains"),
+        Offer("number", "The last number in the reply is the answer.", f"{module}:Number"),
+        Offer("json", "The share of the answer's JSON fields that the reply gets right.", f"{module}:JsonFields"),
+        Offer("f1", "Word overlap between the reply and the answer.", f"{module}:TokenF1"),
+        Offer("regex", "The answer is a regular expression found in the reply.", f"{module}:Regex"),
+    ]
+
+
+@hookimpl
+def proposers() -> list[Offer]:
+    """Those that need no model to write the edit go first."""
+    package = f"{__name__}.proposing"
+    return [
+        Offer("nearest", "Show each input the most similar examples.", f"{package}.examples:nearest"),
+        Offer("format", "State or enforce the form of the reply.", f"{package}.formats:constrain"),
+        Offer("examples", "Add fixed examples.", f"{package}.examples:fixed"),
+        Offer("lessons", "Have the coach draw lessons from failures.", f"{package}.reflection:lessons"),
+        Offer("rewrite", "Have the architect rewrite the instruction.", f"{package}.reflection:rewrite"),
+    ]

@@ -1,0 +1,101 @@
+"""Runs contexts on cases and scores the answers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import attrs
+
+from autocontext.calls import fan_out
+from autocontext.errors import AutoctxError, CallError
+from autocontext.knowledge import Renderer
+from autocontext.models import Model, Reply, Request, Usage
+from autocontext.redaction import redact, without_secrets
+from autocontext.scenario import Case, Scorer
+
+T = TypeVar("T")
+SMALLEST_BLOCK = 8
+
+
+@attrs.frozen
+class Outcome:
+    """One context on one case. After an error there is no score, and perhaps no output."""
+
+    row: str
+    output: str | None = None
+    score: float | None = None
+    feedback: str = ""
+    error: str = ""
+    truncated: bool = False
+    usage: Usage = Usage()
+    cost_usd: float | None = None
+    seconds: float = 0.0
+
+    @property
+    def failed(self) -> bool:
+        return self.score is not None and self.score < 1
+
+
+def difference(before: Outcome, after: Outcome) -> float | None:
+    """The gain on one row, or None if it is unknown."""
+    if before.score is None:
+        return None
+    if after.output is None:
+        # Else a context could win by being too long for the rows that it finds hard.
+        return -before.score
+    return None if after.score is None else after.score - before.score
+
+
+def require_some_score(outcomes: Sequence[Outcome]) -> None:
+    """One bad row is left out. Several in a row, with no good one, mean that something is broken."""
+    if len(outcomes) >= SMALLEST_BLOCK / 2 and all(outcome.error for outcome in outcomes):
+        raise AutoctxError(f"{len(outcomes)} rows in a row could not be scored. {outcomes[0].error}")
+
+
+@attrs.frozen
+class Evaluator:
+    model: Model
+    scorer: Scorer | None
+    width: int = SMALLEST_BLOCK
+
+    def blocks(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
+        """Batches that fill the provider, between which a test may stop."""
+        size = max(SMALLEST_BLOCK, self.width)
+        return (items[start : start + size] for start in range(0, len(items), size))
+
+    async def run(
+        self,
+        work: Sequence[tuple[Renderer, Case]],
+        on_each: Callable[[Renderer, Outcome], None] = lambda *_: None,
+    ) -> list[Outcome]:
+        async def one(job: tuple[Renderer, Case]) -> Outcome:
+            outcome = await self._outcome(*job)
+            on_each(job[0], outcome)
+            return outcome
+
+        return await fan_out(one, work, self.width)
+
+    async def _outcome(self, renderer: Renderer, case: Case) -> Outcome:
+        outcome = Outcome(case.key)
+        try:
+            reply = await self.model.complete(Request(renderer.messages(case.inputs), renderer.schema))
+            outcome = _answered(case, renderer, reply)
+            if self.scorer is None or (self.scorer.needs_expected and case.expected is None):
+                return outcome
+            score = await self.scorer.score(case, outcome.output or "")
+        except CallError as error:
+            return attrs.evolve(outcome, error=redact(str(error)))
+        return attrs.evolve(outcome, score=float(score.value), feedback=without_secrets(score.feedback))
+
+
+def _answered(case: Case, renderer: Renderer, reply: Reply) -> Outcome:
+    truncated = reply.stop == "truncated"
+    if truncated and not reply.text.strip():
+        raise CallError("The model used up its tokens before it answered. Raise --max-tokens.")
+    return Outcome(
+        case.key,
+        renderer.answer(reply.text),
+        truncated=truncated,
+        usage=reply.usage,
+        cost_usd=reply.cost_usd,
+        seconds=reply.seconds,
+    )

@@ -1,0 +1,1 @@
+"""The operations, in three groups: searching, serving and viewing."""

@@ -1,0 +1,245 @@
+"""`apply` and `check`: a context at work."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+import attrs
+
+from autocontext.calls import BatchOptions, Bill, Ceiling, ModelRef, RoleModel, Session, route_for
+from autocontext.datasets import Columns, Dataset
+from autocontext.errors import AutoctxError, InputError
+from autocontext.evolve.evaluation import SMALLEST_BLOCK, Evaluator, Outcome, require_some_score
+from autocontext.evolve.report import STAND_IN_NOTE
+from autocontext.evolve.scorers import json_object
+from autocontext.evolve.scoring import check_cases, is_function, make_scorer
+from autocontext.knowledge import Bundle, Shelf, is_bundle_path
+from autocontext.operations import Call, Result, param
+from autocontext.promotion import Registry, Sample, smallest_visible_drop
+from autocontext.scenario import Case, Scoring, input_key
+from autocontext.text import aligned, count
+
+MOST_ERRORS = 0.1
+"""The share of rows that `check` may leave unscored."""
+
+
+@attrs.frozen(kw_only=True)
+class _Serve(BatchOptions):
+    name: str = param("A scenario, or the path of a bundle.", positional=True)
+    scorer: str = param("A scorer to use in place of the scenario's own.", "", metavar="NAME")
+
+
+@attrs.frozen(kw_only=True)
+class Apply(_Serve):
+    input: str = param("One input: its text, or a JSON object if there are several columns.", "")
+    data: Path | None = param("A file of inputs. If it has expected answers, they are scored.", None)
+    fresh: bool = param("Ask again for rows that this model has already answered.", False)
+
+
+@attrs.frozen(kw_only=True)
+class Check(_Serve):
+    data: Path = param("Rows like those that the context was measured on.")
+
+
+@attrs.frozen
+class Answers(Result):
+    outputs: tuple[str | None, ...]
+    lines: tuple[int, ...]
+    """Where each output's row stands in the file."""
+    scores: tuple[float | None, ...]
+    score: float | None
+    errors: tuple[str, ...]
+    model: str
+    stand_in: bool
+    calls: int
+    tokens_in: int
+    tokens_out: int
+    cost_usd: float | None
+    notes: tuple[str, ...]
+
+    def render(self) -> str:
+        if self.lines == (0,):
+            return self.outputs[0] or ""
+        marks = ("" if score is None else f"{score:.2g}" for score in self.scores)
+        shown = ("(error)" if output is None else output.replace("\n", "\\n") for output in self.outputs)
+        rows = ("\t".join(filter(None, row)) for row in zip(map(str, self.lines), marks, shown, strict=True))
+        scored = sum(score is not None for score in self.scores)
+        total = [] if self.score is None else [f"Score {self.score:.1%} on {count(scored, 'row')}"]
+        return "\n".join([*rows, *total])
+
+    @property
+    def exit_code(self) -> int:
+        return AutoctxError.exit_code if self.errors else 0
+
+
+@attrs.frozen
+class Checked(Result):
+    regression: bool
+    score: float
+    rows: int
+    measured_score: float
+    measured_rows: int
+    noise: float
+    """A drop larger than this is a regression."""
+    model: str
+    stand_in: bool
+    calls: int
+    cost_usd: float | None
+    notes: tuple[str, ...]
+
+    def render(self) -> str:
+        lines = [
+            ("Measured", f"{self.measured_score:.1%} on {count(self.measured_rows, 'row')}"),
+            ("Now", f"{self.score:.1%} on {count(self.rows, 'row')}, with {self.model}"),
+            ("Noise", f"a drop of up to {100 * self.noise:.1f} points could be chance"),
+        ]
+        return f"{'Regression.' if self.regression else 'No regression.'}\n\n{aligned(lines)}"
+
+    @property
+    def exit_code(self) -> int:
+        return int(self.regression)
+
+
+async def apply(params: Apply, call: Call) -> Answers:
+    """It uses the model that the context was measured on, unless another is configured. For a file it prints
+    each row's line number, its score if it has one, and its output."""
+    if bool(params.input.strip()) == bool(params.data):
+        raise InputError("Give either --input TEXT or --data FILE.")
+    bundle = _find(call, params.name)
+    if params.data:
+        data = Dataset.like(params.data, _columns(bundle))
+        return await _answer(
+            call, params, bundle, data, score=bool(data.columns.expected or params.scorer), fresh=params.fresh
+        )
+    several = len(bundle.task.input_columns) > 1
+    case = Case(bundle.inputs((several and json_object(params.input)) or params.input))
+    answers = await _answer(call, params, bundle, Dataset("", _columns(bundle), [case]), score=False, fresh=True)
+    if answers.errors:
+        raise AutoctxError(answers.errors[0])
+    return answers
+
+
+async def check(params: Check, call: Call) -> Checked:
+    """Scores the context afresh and compares that with the score that it carries. Exits with 1 if it has
+    dropped by more than chance explains, which happens to an unchanged setup about once in a hundred runs."""
+    bundle = _find(call, params.name)
+    if (evidence := bundle.evidence) is None:
+        raise InputError(f"{params.name} has never been measured. Finish a run of it first.")
+    if params.scorer and params.scorer != bundle.task.scorer and not is_function(bundle.task.scorer):
+        raise InputError(
+            f"{params.name} was measured with the {bundle.task.scorer} scorer, so it must be checked with it."
+        )
+    data = Dataset.like(params.data, _columns(bundle))
+    # A repeated input is no further evidence.
+    data = attrs.evolve(data, cases=list({case.key: case for case in data.cases}.values()))
+    answers = await _answer(call, params, bundle, data, score=True, fresh=True)
+    scores = [score for score in answers.scores if score is not None]
+    if not scores or len(answers.errors) > MOST_ERRORS * len(data.cases):
+        raise AutoctxError(f"{count(len(answers.errors), 'row')} could not be scored. {answers.errors[0]}")
+    before, now = Sample(evidence.rows, evidence.score, evidence.variance), Sample.of(scores)
+    noise = smallest_visible_drop(before, now)
+    return Checked(
+        regression=before.mean - now.mean > noise,
+        score=now.mean,
+        rows=now.rows,
+        measured_score=before.mean,
+        measured_rows=before.rows,
+        noise=noise,
+        model=answers.model,
+        stand_in=answers.stand_in,
+        calls=answers.calls,
+        cost_usd=answers.cost_usd,
+        notes=answers.notes,
+    )
+
+
+async def _answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, score: bool, fresh: bool) -> Answers:
+    app, task, evidence = call.app, bundle.task, bundle.evidence
+    models: dict[str, RoleModel] = {}
+    scorer = None
+    if score:
+        if is_function(task.scorer) and is_bundle_path(params.name) and not params.scorer:
+            raise InputError(f"A bundle file cannot run code by itself. If you trust it, add --scorer {task.scorer}")
+        name = params.scorer or task.scorer
+        scorer = make_scorer(call, name, Scoring(task.goal, task.rubric, models.__getitem__, app.bus))
+        if scorer.needs_expected:
+            check_cases(scorer, name, data.labelled().cases, data.source)
+    measured_on = ModelRef(evidence.provider, evidence.model) if evidence else None
+    async with Session(app, concurrency=params.concurrency, fresh=fresh) as session:
+        for role in ("competitor", *(["judge"] if scorer and scorer.calls else [])):
+            main = role == "competitor"
+            route = route_for(app, role, params, main=main, fallback=measured_on)
+            models[role] = await session.model(role, route, (params.max_tokens or bundle.max_tokens) if main else None)
+        model = models["competitor"]
+        ceiling = Ceiling.of(params.max_calls, params.max_cost, (m.ref for m in models.values() if not m.priced))
+        session.budget.ceiling = ceiling
+        if (needed := len(data.cases) * len(models)) > ceiling.calls:
+            raise InputError(
+                f"That may take {needed:,} calls, and the ceiling is {ceiling.calls:,}. Raise --max-calls."
+            )
+        notes = [*data.notes, *_cautions(bundle, model, data.cases if score else ())]
+        if data.source:
+            call.listener.say(f"Answering {count(len(data.cases), 'row')} with {model.ref}. The ceiling is {ceiling}.")
+        for note in notes:
+            call.listener.say(note)
+        outcomes = await _run(call, Evaluator(model, scorer, model.concurrency), bundle, data.cases)
+        bill = session.bill()
+    return _answers(call, data, outcomes, model, bill, notes)
+
+
+async def _run(call: Call, evaluator: Evaluator, bundle: Bundle, cases: Sequence[Case]) -> list[Outcome]:
+    finished: list[Outcome] = []
+
+    def on_each(_: object, outcome: Outcome) -> None:
+        finished.append(outcome)
+        call.listener.progress(len(finished), len(cases), "answering")
+        if len(finished) == SMALLEST_BLOCK:
+            require_some_score(finished)
+
+    return await evaluator.run([(bundle.renderer, case) for case in cases], on_each)
+
+
+def _answers(
+    call: Call, data: Dataset, outcomes: Sequence[Outcome], model: RoleModel, bill: Bill, notes: Sequence[str]
+) -> Answers:
+    rows = list(zip(data.cases, outcomes, strict=True))
+    scores = [outcome.score for outcome in outcomes if outcome.score is not None]
+    errors = [f"Line {case.line}: {o.error}" if case.line else o.error for case, o in rows if o.error]
+    cut_off = sum(outcome.truncated for outcome in outcomes)
+    late_notes = [f"On {count(cut_off, 'row')} the reply was cut off. See --max-tokens."] if cut_off else []
+    for line in (*late_notes, *([*errors[:5], f"Spent {bill}."] if data.source else [])):
+        call.listener.say(line)
+    return Answers(
+        outputs=tuple(outcome.output for outcome in outcomes),
+        lines=tuple(case.line for case in data.cases),
+        scores=tuple(outcome.score for outcome in outcomes),
+        score=fmean(scores) if scores else None,
+        errors=tuple(errors),
+        model=str(model.ref),
+        stand_in=model.route.backend.stand_in,
+        calls=bill.calls,
+        tokens_in=bill.tokens_in,
+        tokens_out=bill.tokens_out,
+        cost_usd=bill.cost_usd,
+        notes=(*notes, *late_notes),
+    )
+
+
+def _cautions(bundle: Bundle, model: RoleModel, scored: Sequence[Case]) -> list[str]:
+    notes = [STAND_IN_NOTE] if model.route.backend.stand_in else []
+    if not bundle.proven:
+        notes.append("This context is unproven: it has not won on sealed rows.")
+    if bundle.model not in (None, model.name):
+        notes.append(f"It was measured on {bundle.model}, not {model.name}.")
+    examples = {input_key(item.inputs) for item in bundle.items if item.kind == "example"}
+    if familiar := sum(case.key in examples for case in scored):
+        notes.append(f"The search saw {count(familiar, 'row')} of these, so the score may flatter.")
+    return notes
+
+
+def _find(call: Call, name: str) -> Bundle:
+    return Bundle.read(Path(name)) if is_bundle_path(name) else Shelf(Registry(call.app.store)).active(name)
+
+
+def _columns(bundle: Bundle) -> Columns:
+    return Columns(bundle.task.input_columns, bundle.task.expected_column)

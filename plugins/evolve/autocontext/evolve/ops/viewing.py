@@ -1,0 +1,190 @@
+"""`list`, `status`, `show`, `watch` and `export`."""
+
+import asyncio
+from pathlib import Path
+from typing import Literal
+
+import attrs
+
+from autocontext.artifacts import Artifacts
+from autocontext.calls import Bill, SqliteLedger
+from autocontext.evolve.report import Report
+from autocontext.evolve.runs import Run, Runs, State
+from autocontext.knowledge import Bundle, Shelf, playbook, static_prompt
+from autocontext.operations import Call, Result, param
+from autocontext.promotion import Registry, Verdict
+from autocontext.text import aligned, count
+
+POLL_SECONDS = 0.5
+UNPROVEN = "Unproven: this context has not won on sealed rows."
+
+
+@attrs.frozen
+class Which:
+    run: str = param("A run, or a scenario for its latest run. If not given, the latest of all.", "", positional=True)
+
+
+@attrs.frozen
+class ListRuns:
+    scenario: str = param("Only this scenario's runs.", "", metavar="NAME")
+    limit: int = param("How many to show.", 20, minimum=1, maximum=1_000_000)
+
+
+@attrs.frozen
+class Show(Which):
+    best: bool = param("Show the best context that the run found.", False)
+
+
+@attrs.frozen
+class Export:
+    run: str = param("A run for its best context, or a scenario for its active one.", positional=True)
+    format: Literal["bundle", "prompt"] = param("A bundle holds any context; a prompt, only a static one.", "bundle")
+    output: Path | None = param("Write to this file, not to stdout.", None, flags=("-o", "--output"), local_only=True)
+
+
+@attrs.frozen
+class Status(Result):
+    run_id: str
+    scenario: str
+    status: State
+    started_at: str
+    generations: int
+    calls: int
+    max_calls: int
+    tokens_in: int
+    tokens_out: int
+    cost_usd: float | None
+    verdict: Verdict | None
+    baseline_score: float | None
+    best_score: float | None
+    error: str
+
+    @property
+    def outcome(self) -> str:
+        measured = self.baseline_score is not None and self.best_score is not None
+        scores = f" ({self.baseline_score:.0%} -> {self.best_score:.0%})" if measured else ""
+        return (self.verdict or "").replace("_", " ") + scores
+
+    def render(self) -> str:
+        following = {"running": "watch", "completed": "show"}.get(self.status, "resume")
+        lines = [
+            ("Run", f"{self.run_id} of {self.scenario}"),
+            ("Status", f"{self.status}, after {count(self.generations, 'generation')}"),
+            ("Verdict", self.outcome),
+            ("Error", self.error),
+            ("Spent", str(Bill(self.calls, self.tokens_in, self.tokens_out, self.cost_usd))),
+            ("Next", f"autoctx {following} {self.run_id}"),
+        ]
+        return aligned(line for line in lines if line[1])
+
+
+@attrs.frozen
+class RunList(Result):
+    runs: tuple[Status, ...]
+
+    def render(self) -> str:
+        rows = [(r.run_id, r.scenario, r.started_at[:16].replace("T", " "), r.status, r.outcome) for r in self.runs]
+        heading = ("RUN", "SCENARIO", "STARTED (UTC)", "STATUS", "VERDICT")
+        return aligned([heading, *rows]) if rows else "There are no runs here yet. Start one with `autoctx solve`."
+
+
+@attrs.frozen
+class Shown(Result):
+    run: Status
+    generations: tuple[str, ...]
+    report: Report | None
+    best: str | None
+    """The best context as Markdown, if it was asked for."""
+    proven: bool
+
+    def render(self) -> str:
+        if self.best is not None:
+            return f"{'Proven on sealed rows.' if self.proven else UNPROVEN}\n\n{self.best}"
+        return "\n".join([*self.generations, "", (self.report or self.run).render()]).strip()
+
+
+@attrs.frozen
+class Exported(Result):
+    content: str
+    proven: bool
+    path: Path | None
+
+    def render(self) -> str:
+        return f"Wrote {self.path}" if self.path else self.content.rstrip("\n")
+
+
+async def list_runs(params: ListRuns, call: Call) -> RunList:
+    return RunList(tuple(_status(call, run) for run in Runs(call.app.store).latest(params.scenario, params.limit)))
+
+
+async def status(params: Which, call: Call) -> Status:
+    """A run is running, interrupted, failed or completed. With no argument, this is the latest run."""
+    return _status(call, Runs(call.app.store).find(params.run))
+
+
+async def show(params: Show, call: Call) -> Shown:
+    runs = Runs(call.app.store)
+    run = runs.find(params.run)
+    bundle = _best(call, run)
+    best = playbook(bundle.context) if params.best else None
+    return Shown(_status(call, run), tuple(map(str, runs.generations(run))), run.report, best, bundle.proven)
+
+
+async def watch(params: Which, call: Call) -> Status:
+    """Stopping this leaves the run going."""
+    runs = Runs(call.app.store)
+    run, shown = runs.find(params.run), 0
+    while True:
+        for generation in runs.generations(run, after=shown):
+            call.listener.say(str(generation))
+            shown = generation.number
+        current = _status(call, run)
+        if run.state != "running":
+            return current
+        call.listener.progress(current.calls, run.max_calls, "proving" if run.finalist else f"generation {shown + 1}")
+        await asyncio.sleep(POLL_SECONDS)
+        run = runs.find(run.id)
+
+
+async def export(params: Export, call: Call) -> Exported:
+    """A bundle is one file to commit and deploy. Load it with `autocontext.knowledge.load(PATH)`."""
+    run = Runs(call.app.store).find(params.run)
+    bundle = _best(call, run) if run.id == params.run else Shelf(Registry(call.app.store)).active(run.scenario)
+    content = bundle.dumps() if params.format == "bundle" else static_prompt(bundle.context) + "\n"
+    if not bundle.proven:
+        call.listener.say(UNPROVEN)
+    if params.output is None:
+        return Exported(content, bundle.proven, None)
+    path = params.output.resolve()
+    return Exported(content, bundle.proven, Artifacts(path.parent, call.app.bus).write(path.name, content))
+
+
+def _status(call: Call, run: Run) -> Status:
+    bill, report = SqliteLedger(call.app.store).bill(run.id), run.report
+    return Status(
+        run_id=run.id,
+        scenario=run.scenario,
+        status=run.state,
+        started_at=run.started_at,
+        generations=Runs(call.app.store).generation_count(run),
+        calls=bill.calls,
+        max_calls=run.max_calls,
+        tokens_in=bill.tokens_in,
+        tokens_out=bill.tokens_out,
+        cost_usd=bill.cost_usd,
+        verdict=report.verdict if report else None,
+        baseline_score=report.baseline_score if report else None,
+        best_score=report.best_score if report else None,
+        error=run.error,
+    )
+
+
+def _best(call: Call, run: Run) -> Bundle:
+    """The finalist or, in an unfinished search, the best context so far."""
+    runs, shelf = Runs(call.app.store), Shelf(Registry(call.app.store))
+    bundle = shelf.bundle(shelf.registry.get(run.finalist or run.baseline))
+    if run.finalist:
+        return bundle
+    edits = [edit for generation in runs.generations(run) if generation.adopted for edit in generation.edits]
+    context = runs.job(run).start.edited(*edits)
+    return bundle if context == bundle.context else attrs.evolve(bundle, evidence=None, items=context.items)

@@ -1,0 +1,186 @@
+"""Turns a drafted scenario into a job, and says what it will take before anything is spent."""
+
+from collections.abc import Mapping
+from statistics import fmean
+
+import attrs
+
+from autocontext.calls import Ceiling, RoleModel, estimate_tokens
+from autocontext.context import Context, Edit
+from autocontext.datasets import split
+from autocontext.errors import InputError
+from autocontext.evolve.drafting import Draft
+from autocontext.evolve.job import Job, Recipe
+from autocontext.evolve.options import SearchOptions
+from autocontext.evolve.proposing.roles import INSTRUCTIONS
+from autocontext.evolve.report import STAND_IN_NOTE
+from autocontext.evolve.runs import Runs
+from autocontext.evolve.scoring import check_cases
+from autocontext.extensions import HookEvents
+from autocontext.knowledge import INSTRUCTION, STAND_IN, Renderer, Shelf, is_static
+from autocontext.models import Usage
+from autocontext.operations import Call, Result
+from autocontext.promotion import PRODUCTION, Candidate, Registry, SealedRows, smallest_provable_gain
+from autocontext.scenario import Scorer
+from autocontext.text import aligned, count
+
+USUAL_GENERATIONS = 7
+CASES_PER_GENERATION = 60
+PROMPT_GROWTH = 2.5
+"""Rough figures for the estimate. Only the ceiling is a promise."""
+
+
+@attrs.frozen
+class Plan(Result):
+    scenario: str
+    rows: int
+    search_rows: int
+    sealed_rows: int
+    input_columns: tuple[str, ...]
+    expected_column: str | None
+    scorer: str
+    models: dict[str, str]
+    estimated_calls: int
+    estimated_cost_usd: float | None
+    max_calls: int
+    max_cost_usd: float | None
+    smallest_provable_gain: float | None
+    notes: tuple[str, ...]
+
+    def render(self) -> str:
+        main = self.models.get("competitor", "none is configured")
+        others = "".join(f"; {role}: {model}" for role, model in self.models.items() if model != main)
+        cost = "cost unknown" if self.estimated_cost_usd is None else f"${self.estimated_cost_usd:.2f}"
+        gain = self.smallest_provable_gain
+        return aligned(
+            [
+                ("Scenario", self.scenario),
+                (
+                    "Rows",
+                    f"{self.rows:,}: {self.search_rows:,} to search on, {self.sealed_rows:,} sealed for the proof",
+                ),
+                (
+                    "Columns",
+                    f"{', '.join(self.input_columns)} -> {self.expected_column or '(no expected answer)'}",
+                ),
+                ("Scorer", self.scorer),
+                ("Model", main + others),
+                ("Estimate", f"about {self.estimated_calls:,} calls, {cost}"),
+                ("Ceiling", str(Ceiling(self.max_calls, self.max_cost_usd))),
+                (
+                    "Can prove",
+                    f"a gain of about {100 * gain:.0f} points or more" if gain else NOTHING_PROVABLE,
+                ),
+                *(("Note", note) for note in self.notes),
+            ]
+        )
+
+
+NOTHING_PROVABLE = "nothing: that takes more sealed rows, or more calls"
+
+
+def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, models: Mapping[str, RoleModel]) -> Job:
+    app, task = call.app, draft.recipe.task
+    files = [found.labelled() if scorer.needs_expected else found for found in (draft.data, draft.sealed) if found]
+    for found in files:
+        check_cases(scorer, task.scorer, found.cases, found.source)
+    stand_in = any(models[role].route.backend.stand_in for role in ("competitor", "judge") if role in models)
+    environment = STAND_IN if stand_in else PRODUCTION
+    searched = Runs(app.store).searched(task.name, environment)
+    divided = split(files[0].cases, files[1].cases if draft.sealed else None, searched)
+
+    roles = {"competitor": draft.recipe.prompt.text(INSTRUCTION), **INSTRUCTIONS}
+    roles |= app.bus.announce(HookEvents.CONTEXT, roles=dict(roles), stage="run")["roles"]
+    recipe = draft.recipe
+    [instruction] = (item for item in recipe.prompt.items if item.id == INSTRUCTION)
+    seed = recipe.prompt.edited(Edit("", (attrs.evolve(instruction, text=roles.pop("competitor")),)))
+    start, remark = _starting_point(call, recipe, seed, environment)
+    return Job(
+        recipe=recipe,
+        split=divided,
+        environment=environment,
+        start=start,
+        instructions=roles,
+        models={role: model.ref for role, model in models.items()},
+        max_tokens=options.max_tokens,
+        ceiling=Ceiling.of(options.max_calls, options.max_cost, (m.ref for m in models.values() if not m.priced)),
+        generations=options.iterations or app.settings.whole_number("GENERATIONS", project_key="gens"),
+        concurrency=models["competitor"].concurrency if models else 1,
+        seed=options.seed,
+        notes=(
+            *(note for found in files for note in found.notes),
+            *divided.notes,
+            *filter(None, (remark, STAND_IN_NOTE if stand_in else "")),
+        ),
+    )
+
+
+def require_rows(job: Job) -> None:
+    if not (job.split.search and job.split.sealed):
+        raise InputError(
+            f"That leaves {count(len(job.split.search), 'row')} to search on and {len(job.split.sealed)} sealed "
+            "for the proof, and both are needed. Add rows: 100 or more work well."
+        )
+
+
+def proven_active(registry: Registry, scenario: str, environment: str) -> Candidate | None:
+    active = registry.active(scenario, environment)
+    return active if active and registry.proof(active) else None
+
+
+def _starting_point(call: Call, recipe: Recipe, seed: Context, environment: str) -> tuple[Context, str]:
+    """The active context, unless the user has brought another prompt, or it is not the static one they want."""
+    registry, runs = Registry(call.app.store), Runs(call.app.store)
+    if not (active := proven_active(registry, recipe.task.name, environment)):
+        return seed, ""
+    context = Shelf(registry).bundle(active).context
+    its_run = runs.get(active.provenance.author_id)
+    if its_run and runs.job(its_run).recipe.prompt == recipe.prompt and (is_static(context) or not recipe.static):
+        return context, "The search starts from the active context, and must beat it."
+    return (
+        seed,
+        "The search starts from your prompt, and must beat the active context. Use another --name to start afresh.",
+    )
+
+
+def make_plan(call: Call, draft: Draft, job: Job, scorer: Scorer, models: Mapping[str, RoleModel]) -> Plan:
+    per_case = 1 + scorer.calls
+    pass_fail = scorer.pass_fail
+    claim = SealedRows(call.app.store, job.environment).preview(job.sealed_order(), job.pairs(per_case), pass_fail)
+    per_generation = min(CASES_PER_GENERATION, len(job.split.search))
+    cases = ((job.generations or USUAL_GENERATIONS) + 1) * per_generation + 2 * len(claim.rows)
+    calls = min(cases * per_case, job.ceiling.calls)
+    return Plan(
+        scenario=job.task.name,
+        rows=sum(len(found.cases) for found in (draft.data, draft.sealed) if found),
+        search_rows=len(job.split.search),
+        sealed_rows=len(job.split.sealed),
+        input_columns=job.task.input_columns,
+        expected_column=job.task.expected_column,
+        scorer=job.task.scorer,
+        models={role: str(ref) for role, ref in job.models.items()},
+        estimated_calls=calls,
+        estimated_cost_usd=_estimated_cost(job, calls // per_case, models),
+        max_calls=job.ceiling.calls,
+        max_cost_usd=job.ceiling.usd,
+        smallest_provable_gain=smallest_provable_gain(len(claim.rows), pass_fail, claim.alpha),
+        notes=(*job.notes, *filter(None, [claim.caution])),
+    )
+
+
+def _estimated_cost(job: Job, cases: int, models: Mapping[str, RoleModel]) -> float | None:
+    sample, renderer = job.split.search[:50], Renderer(job.start)
+    if not (sample and models and all(model.priced for model in models.values())):
+        return None
+    prompt = fmean(sum(estimate_tokens(m.content) for m in renderer.messages(case.inputs)) for case in sample)
+    answer = fmean(estimate_tokens(case.expected) + 10 if case.expected else 300 for case in sample)
+    generations = job.generations or USUAL_GENERATIONS
+    reflection = Usage(round(600 + 4 * (prompt + answer)), 300)
+    work = {
+        "competitor": (cases, Usage(round(prompt * PROMPT_GROWTH), round(answer))),
+        "judge": (cases, Usage(round(400 + prompt + 2 * answer), 120)),
+        "coach": (2 * generations, reflection),
+        "analyst": (generations / 2, reflection),
+        "architect": (generations / 2, reflection),
+    }
+    return sum(work[role][0] * (model.cost(work[role][1]) or 0) for role, model in models.items())

@@ -1,0 +1,81 @@
+"""What a proposer is given, and what it gives back."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from random import Random
+
+import attrs
+
+from autocontext.context import Context, Edit
+from autocontext.evolve.evaluation import Outcome
+from autocontext.evolve.generation import Generation
+from autocontext.evolve.incumbent import Incumbent
+from autocontext.extensions import Bus
+from autocontext.knowledge import Task
+from autocontext.models import Model
+from autocontext.scenario import Case
+
+Failure = tuple[Case, Outcome]
+BROAD = 6
+"""The `reach` of an edit that changes how every input is answered."""
+
+
+@attrs.frozen
+class Proposal:
+    edit: Edit
+    seen: tuple[Case, ...] = ()
+    """Rows that the edit was made from. They are kept out of its race."""
+    must_help: bool = False
+    """Drop the edit unless it improves one of those rows."""
+    reach: int = 1
+    """How much it may move the score, counted in single lessons."""
+
+
+@attrs.frozen
+class Setting:
+    """What stays the same throughout a search."""
+
+    run_id: str
+    task: Task
+    cases: Sequence[Case]
+    """The search rows. Sealed rows never come here."""
+    labels: Sequence[str]
+    """The possible answers, when the task is a choice among a few."""
+    static: bool
+    models: Mapping[str, Model]
+    instructions: Mapping[str, str]
+    """The system prompt of each reflecting role."""
+    bus: Bus
+
+
+@attrs.frozen
+class Brief:
+    setting: Setting
+    incumbent: Incumbent
+    history: Sequence[Generation]
+    size: int
+    """How many small edits to propose."""
+    random: Random
+    """The only source of chance, so that a resumed run repeats its choices."""
+
+    @property
+    def context(self) -> Context:
+        return self.incumbent.context
+
+    @property
+    def dead_ends(self) -> list[Edit]:
+        return [edit for generation in self.history for edit in generation.dead_ends]
+
+    def is_new(self, edit: Edit) -> bool:
+        return edit not in self.dead_ends and self.context.edited(edit) != self.context
+
+    async def failures(self, count: int) -> list[Failure]:
+        """Up to `count` failures: those least often shown before, then the worst."""
+        shown = Counter(row for generation in self.history for row in generation.shown)
+        known = await self.incumbent.failures(count)
+        self.random.shuffle(known)
+        return sorted(known, key=lambda failure: (shown[failure[0].key], failure[1].score))[:count]
+
+
+Proposer = Callable[[Brief], Awaitable[Sequence[Proposal] | None]]
+"""Returns None to pass its turn at no cost, and no proposals when it tried and got none."""

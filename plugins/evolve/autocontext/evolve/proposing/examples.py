@@ -1,0 +1,87 @@
+"""Edits that show the model worked examples. They cost no model call to write."""
+
+from collections.abc import Iterable
+from itertools import islice, zip_longest
+
+from autocontext.context import Edit, Item
+from autocontext.evolve.proposing import BROAD, Brief, Proposal
+from autocontext.knowledge import NEAREST_EXAMPLES
+from autocontext.scenario import Case, input_text
+from autocontext.text import count, normalise
+
+NEAREST_COUNTS = (4, 8)
+LARGEST_POOL = 2000
+LONGEST_EXAMPLE = 4000
+FIXED_AT_ONCE = 8
+MOST_FIXED = 24
+MOST_FIXED_CHARACTERS = 12_000
+
+
+async def nearest(brief: Brief) -> list[Proposal] | None:
+    """Retrieve examples for each input; if that is in place, refresh the pool or retrieve more."""
+    usable = (case for case in brief.setting.cases if _can_show(brief, case) and _size(case) <= LONGEST_EXAMPLE)
+    pool = [_example(case, case.expected or "", retrieved=True) for case in islice(usable, LARGEST_POOL)]
+    if brief.setting.static or len(pool) <= NEAREST_COUNTS[0]:
+        return None
+    current = brief.context.parameter(NEAREST_EXAMPLES) or 0
+    stale = {item.id for item in brief.context.of("example", retrieved=True)} - {item.id for item in pool}
+    for shown in (number for number in NEAREST_COUNTS if current <= number <= (2 * current or NEAREST_COUNTS[0])):
+        summary = f"Show each input its {shown} nearest of {count(len(pool), 'example')}."
+        edit = Edit(summary, (Item(NEAREST_EXAMPLES, "parameter", str(shown)), *pool), tuple(sorted(stale)))
+        if brief.is_new(edit):
+            return [Proposal(edit, reach=1 if current else BROAD)]
+    return None
+
+
+async def fixed(brief: Brief) -> list[Proposal] | None:
+    """Add the same few examples to every prompt, spread over the labels and favouring failures."""
+    present = brief.context.of("example")
+    tries = sum(generation.proposer == "examples" and not generation.adopted for generation in brief.history)
+    if brief.context.parameter(NEAREST_EXAMPLES) or tries >= 2:
+        return None
+    # Most rows must stay out of the prompt, to race on.
+    room = min(
+        max(FIXED_AT_ONCE, len(brief.setting.labels)),
+        MOST_FIXED - len(present),
+        len(brief.setting.cases) // 4,
+    )
+    characters = MOST_FIXED_CHARACTERS - sum(len(input_text(item.inputs) + item.text) for item in present)
+    chosen: dict[str, tuple[Case, Item]] = {}
+    for case, answer in _demonstrations(brief):
+        item, size = _example(case, answer), len(input_text(case.inputs) + answer)
+        if len(chosen) < room and size <= characters and item not in present and item.id not in chosen:
+            chosen[item.id] = case, item
+            characters -= size
+    if not chosen:
+        return None
+    cases, items = zip(*chosen.values(), strict=True)
+    edit = Edit(f"Add {count(len(items), 'fixed example')}.", items)
+    return [Proposal(edit, cases, reach=BROAD)] if brief.is_new(edit) else None
+
+
+def _demonstrations(brief: Brief) -> Iterable[tuple[Case, str]]:
+    cases, outcomes = brief.incumbent.cases, brief.incumbent.outcomes
+    known = brief.random.sample(sorted(outcomes), len(outcomes))
+    good = [(cases[row], outcomes[row].output or "") for row in known if (outcomes[row].score or 0) >= 0.9]
+    # Where a right reply is more than the bare answer, as with working shown, imitate the replies.
+    if any(not _can_show(brief, case) or len(reply) > 3 * len(case.expected or "") + 40 for case, reply in good):
+        return good
+    sample = brief.random.sample(brief.setting.cases, min(len(cases), LARGEST_POOL))
+    by_label: dict[str, list[Case]] = {}
+    for case in [*(cases[row] for row in known if outcomes[row].failed), *sample]:
+        if _can_show(brief, case):
+            by_label.setdefault(normalise(case.expected or "") if brief.setting.labels else "", []).append(case)
+    return [(case, case.expected or "") for turn in zip_longest(*by_label.values()) for case in turn if case]
+
+
+def _can_show(brief: Brief, case: Case) -> bool:
+    return case.expected is not None and brief.setting.task.scorer != "regex"
+
+
+def _size(case: Case) -> int:
+    return len(input_text(case.inputs)) + len(case.expected or "")
+
+
+def _example(case: Case, answer: str, *, retrieved: bool = False) -> Item:
+    prefix = "near" if retrieved else "example"
+    return Item(f"{prefix}-{case.key[:12]}", "example", answer, inputs=case.inputs, retrieved=retrieved)

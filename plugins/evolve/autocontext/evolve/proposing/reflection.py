@@ -1,0 +1,149 @@
+"""Edits that a model writes after reading failures."""
+
+import json
+from collections.abc import Sequence
+from typing import TypeVar
+
+import attrs
+
+from autocontext import logs
+from autocontext.calls import ask_for, fan_out
+from autocontext.context import Edit, Item
+from autocontext.errors import CallError
+from autocontext.evolve.proposing import BROAD, Brief, Failure, Proposal
+from autocontext.evolve.proposing.roles import Analysis, Lesson, Rewrite
+from autocontext.extensions import HookEvents
+from autocontext.knowledge import INSTRUCTION
+from autocontext.models import Message
+from autocontext.records import digest
+from autocontext.scenario import input_text
+from autocontext.text import clip, normalise, one_line
+
+T = TypeVar("T")
+FAILURES_PER_LESSON = 3
+FAILURES_PER_REWRITE = 6
+MOST_STANDING_LESSONS = 12
+"""Further lessons are retrieved for each input, where that is allowed."""
+LESSON_LENGTHS = range(12, 800)
+LONGEST_SHOWN = 3000
+DEAD_ENDS_SHOWN = 8
+SHORTEST_QUOTATION = 40
+
+
+async def lessons(brief: Brief) -> list[Proposal]:
+    groups = await _by_cause(brief, await brief.failures(FAILURES_PER_LESSON * brief.size))
+    background = _background(brief)
+    replies = await fan_out(lambda group: _consult(brief, "coach", background, group, Lesson), groups, brief.size)
+    current = {item.id: item for item in brief.context.items if item.kind == "lesson"}
+    known = {normalise(item.text) for edit in brief.dead_ends for item in edit.put if item.kind == "lesson"}
+    known |= {normalise(item.text) for item in current.values()}
+    retrieved = not brief.setting.static and len(brief.context.of("lesson")) >= MOST_STANDING_LESSONS
+    proposals = []
+    for group, reply in zip(groups, replies, strict=True):
+        text = " ".join(reply.lesson.split()) if reply else ""
+        if not (reply and len(text) in LESSON_LENGTHS) or normalise(text) in known or _quotes(text, group):
+            continue
+        known.add(normalise(text))
+        cases = tuple(case for case, _ in group)
+        if old := current.pop(reply.replaces, None):
+            edit = Edit(f"Correct a lesson: {text}", (attrs.evolve(old, text=text),))
+        else:
+            cues = {"cues": " ".join(clip(input_text(case.inputs), 300) for case in cases)} if retrieved else {}
+            item = Item(f"lesson-{digest(text)[:8]}", "lesson", text, inputs=cues, retrieved=retrieved)
+            edit = Edit(f"Add a lesson: {text}", (item,))
+        proposals.append(Proposal(edit, cases, must_help=True))
+    return proposals
+
+
+async def rewrite(brief: Brief) -> list[Proposal]:
+    failures = await brief.failures(FAILURES_PER_REWRITE)
+    reply = await _consult(brief, "architect", _background(brief), failures, Rewrite)
+    if not reply or not (text := reply.instruction.strip()) or _quotes(text, failures):
+        return []
+    [old] = (item for item in brief.context.items if item.id == INSTRUCTION)
+    edit = Edit(f"Rewrite the instruction: {one_line(text, 300)}", (attrs.evolve(old, text=text),))
+    seen = tuple(case for case, _ in failures)
+    return [Proposal(edit, seen, must_help=True, reach=BROAD)] if brief.is_new(edit) else []
+
+
+async def _by_cause(brief: Brief, failures: list[Failure]) -> list[list[Failure]]:
+    """Groups of like failures. For labels, the confusion is the cause, and no analyst is needed."""
+    if brief.setting.labels:
+        failures.sort(key=lambda failure: (failure[0].expected or "", normalise(failure[1].output or "")))
+    elif len(failures) > 2 * FAILURES_PER_LESSON:
+        analysis = await _consult(brief, "analyst", f"# Goal\n{brief.setting.task.goal}", failures, Analysis)
+        numbers = [number for group in analysis.groups for number in group.cases] if analysis else []
+        numbered = dict(enumerate(failures, 1))
+        failures = [numbered[number] for number in dict.fromkeys([*numbers, *numbered]) if number in numbered]
+    return [failures[start : start + FAILURES_PER_LESSON] for start in range(0, len(failures), FAILURES_PER_LESSON)]
+
+
+async def _consult(brief: Brief, role: str, background: str, failures: Sequence[Failure], kind: type[T]) -> T | None:
+    cases = "\n".join(_shown(number, failure) for number, failure in enumerate(failures, 1))
+    messages = (
+        Message("system", brief.setting.instructions[role]),
+        Message("user", f"{background}\n\n# Cases that it got wrong\n{cases}"),
+    )
+    try:
+        return await ask_for(brief.setting.models[role], messages, kind)
+    except CallError as error:
+        logs.logger().warning("lost a proposal", role=role, error=str(error))
+        return None
+
+
+def _background(brief: Brief) -> str:
+    task, context = brief.setting.task, brief.context
+    prompt = [
+        item.text for item in context.items if item.kind in ("instruction", "template") and item.id != INSTRUCTION
+    ]
+    components = {
+        "scenario_rules": task.goal,
+        "evaluation_criteria": task.rubric or f"Replies are compared with the expected answer by: {task.scorer}.",
+        "current_playbook": context.text(INSTRUCTION),
+        "strategy_interface": "\n\n".join(prompt),
+        "operational_lessons": "\n".join(f"{item.id}: {item.text}" for item in context.of("lesson")),
+        "dead_ends": "\n".join(f"- {edit.summary}" for edit in brief.dead_ends[-DEAD_ENDS_SHOWN:]),
+    }
+    components = brief.setting.bus.announce(
+        HookEvents.CONTEXT_COMPONENTS,
+        components=components,
+        scenario_name=task.name,
+        run_id=brief.setting.run_id,
+        generation=len(brief.history) + 1,
+    )["components"]
+    return "\n\n".join(f"# {_HEADINGS.get(name, name)}\n{text}" for name, text in components.items() if text)
+
+
+_HEADINGS = {
+    "scenario_rules": "Goal",
+    "evaluation_criteria": "Scoring",
+    "current_playbook": "Current instruction",
+    "strategy_interface": "Rest of the prompt, which cannot change",
+    "operational_lessons": "Current lessons",
+    "dead_ends": "Attempts that failed",
+}
+
+
+def _shown(number: int, failure: Failure) -> str:
+    case, outcome = failure
+    cut_off = " The reply ran on until it was cut off." if outcome.truncated else ""
+    parts = {
+        "input": input_text(case.inputs),
+        "reply": outcome.output,
+        "expected": case.expected,
+        "feedback": outcome.feedback + cut_off,
+    }
+    shown = {name: _abridged(text) for name, text in parts.items() if text is not None}
+    return json.dumps({"case": number, **shown}, ensure_ascii=False)
+
+
+def _abridged(text: str) -> str:
+    """Keeps both ends, since a reply's conclusion comes last."""
+    half = LONGEST_SHOWN // 2
+    return text if len(text) <= LONGEST_SHOWN else f"{text[:half]} […] {text[-half:]}"
+
+
+def _quotes(text: str, failures: Sequence[Failure]) -> bool:
+    """A copied input mends its own row and teaches nothing."""
+    inputs = (normalise(input_text(case.inputs)) for case, _ in failures)
+    return any(len(quoted) >= SHORTEST_QUOTATION and quoted in normalise(text) for quoted in inputs)

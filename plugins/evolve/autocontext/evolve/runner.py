@@ -1,0 +1,209 @@
+"""Carries a stored job through search and proof, from wherever it had got to."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from autocontext import Offer
+from autocontext.calls import Ceiling, RoleModel, Session
+from autocontext.errors import AutoctxError, BudgetError
+from autocontext.evolve.conclusion import Conclusion
+from autocontext.evolve.evaluation import Evaluator
+from autocontext.evolve.generation import Generation
+from autocontext.evolve.job import Job
+from autocontext.evolve.proof import prove
+from autocontext.evolve.proposing import Setting
+from autocontext.evolve.report import Report
+from autocontext.evolve.runs import Run, Runs
+from autocontext.evolve.scoring import labels_of
+from autocontext.evolve.search import Search
+from autocontext.extensions import HookEvents
+from autocontext.knowledge import Bundle, Shelf
+from autocontext.operations import Call
+from autocontext.promotion import Claim, PairedTest, Provenance, Registry, SealedRows
+from autocontext.redaction import redact
+from autocontext.scenario import Scorer
+
+PROOF_COST_MARGIN = 2
+"""The finalist's prompt may be longer than the incumbent's is now."""
+
+
+class Runner:
+    def __init__(
+        self,
+        call: Call,
+        run: Run,
+        job: Job,
+        session: Session,
+        models: Mapping[str, RoleModel],
+        scorer: Scorer,
+    ) -> None:
+        app = call.app
+        self._call, self._run, self._job, self._session = call, run, job, session
+        self._runs, self._shelf = Runs(app.store), Shelf(Registry(app.store))
+        self._competitor = models["competitor"]
+        self._calls_per_case = 1 + scorer.calls
+        self._evaluator = Evaluator(self._competitor, scorer, job.concurrency)
+        cases = job.split.search
+        setting = Setting(
+            run.id, job.task, cases, labels_of(cases), job.recipe.static, models, job.instructions, app.bus
+        )
+        proposers = {name: app.plugins.load(offer) for name, offer in app.plugins.offers("proposers", Offer).items()}
+        self._search = Search(setting, job.start, self._evaluator, proposers, job.seed)
+        self._activity = "searching"
+
+    async def finish(self) -> Report:
+        self._save(state="running", error="")
+        self._session.on_call = self._show_progress
+        for generation in self._runs.generations(self._run):
+            self._search.absorb(generation)
+        try:
+            self._announce(
+                HookEvents.RUN_START,
+                minimum_generations=0,
+                target_generations=self._job.generations,
+                loaded_extensions=list(self._call.app.bus.extensions),
+            )
+            report = await self._search_and_prove()
+        except asyncio.CancelledError:
+            self._call.listener.say(f"Nothing is lost. Continue with: autoctx resume {self._run.id}")
+            self._announce_end("interrupted")
+            raise
+        except AutoctxError as error:
+            self._save(state="failed", error=redact(str(error)))
+            self._announce_end("failed", error=self._run.error)
+            error.args = (f"{error}\nOnce that is mended, continue with: autoctx resume {self._run.id}",)
+            raise
+        report_path = self._conclusion.write_files(report, self._shelf.registry.get(self._run.finalist))
+        self._announce_end("completed", best_score=report.best_score, session_report_path=str(report_path))
+        return report
+
+    async def _search_and_prove(self) -> Report:
+        stop_reason = self._run.stop_reason or await self._explore()
+        registry = self._shelf.registry
+        baseline = registry.get(self._run.baseline)
+        before, after = self._shelf.bundle(baseline).context, self._search.incumbent.context
+        if after == before:
+            proof, claim = None, None
+            self._run = attrs.evolve(self._run, finalist=baseline.id, stop_reason=stop_reason)
+        else:
+            bundle = Bundle(self._job.task, self._competitor.max_tokens, None, after.items)
+            provenance = Provenance("autocontext-run", self._run.id, (baseline.id,))
+            finalist = self._shelf.keep(bundle, self._job.environment, provenance)
+            self._save(finalist=finalist.id, stop_reason=stop_reason)
+            claim = self._claim()
+            self._activity = "proving"
+            self._call.listener.say(f"Testing the best candidate on up to {len(claim.rows):,} sealed rows.")
+            # The proof is measured now, on both sides: another run's replies may be from an older model.
+            self._session.scope = self._run.id
+            sealed = {case.key: case for case in self._job.split.sealed}
+            test = PairedTest(len(claim.rows), self._search.incumbent.pass_fail, claim.alpha)
+            proof = await prove(before, after, [sealed[row] for row in claim.rows], test, self._evaluator)
+        with self._runs.transaction():
+            report = self._conclusion.conclude(proof, claim, self._session.bill())
+            self._save(state="completed", report=report)
+        return report
+
+    async def _explore(self) -> str:
+        """Run generations, and say why they stopped."""
+        search, limit = self._search, self._job.generations
+        try:
+            while len(search.history) != limit:
+                if limit is None and search.stalled:
+                    return "progress had stalled"
+                self._session.budget.ceiling = self._search_ceiling()
+                self._activity = f"generation {len(search.history) + 1}"
+                if not await search.incumbent.failures(1):
+                    return "no failures were left to learn from"
+                if not await self._generation():
+                    return "nothing was left to try"
+        except BudgetError:
+            if not search.incumbent.outcomes:
+                raise
+            return "its share of the budget was spent"
+        return "that many were asked for"
+
+    async def _generation(self) -> Generation | None:
+        number, started = len(self._search.history) + 1, time.monotonic()
+        self._announce(HookEvents.GENERATION_START, generation=number)
+
+        def announce_end(status: str, decision: str | None = None, **details: object) -> None:
+            self._announce(
+                HookEvents.GENERATION_END,
+                generation=number,
+                status=status,
+                elapsed_seconds=time.monotonic() - started,
+                gate_decision=decision,
+                best_score=self._search.incumbent.score,
+                elo=None,
+                phased_execution=None,
+                **details,
+            )
+
+        try:
+            generation = await self._search.next_generation()
+        except AutoctxError as error:
+            announce_end("failed", error=redact(str(error)))
+            raise
+        if generation:
+            self._runs.record(self._run, generation)
+            self._search.absorb(generation)
+            self._call.listener.say(str(generation))
+        announce_end("completed", "advance" if generation and generation.adopted else "rollback")
+        return generation
+
+    def _search_ceiling(self) -> Ceiling:
+        """What is left once the proof has been provided for."""
+        whole, cases = self._job.ceiling, 2 * self._job.pairs(self._calls_per_case)
+        lost_to_a_crash = min(self._job.concurrency, whole.calls // 20)
+        calls = whole.calls - cases * self._calls_per_case - lost_to_a_crash
+        if whole.usd is None:
+            return Ceiling(calls)
+        expected = cases * self._cost_per_case() * PROOF_COST_MARGIN
+        return Ceiling(calls, whole.usd - min(expected or whole.usd, whole.usd / 2))
+
+    def _claim(self) -> Claim:
+        budget = self._session.budget
+        budget.ceiling = self._job.ceiling
+        pairs = min(
+            self._job.pairs(self._calls_per_case),
+            (budget.ceiling.calls - budget.calls) // (2 * self._calls_per_case),
+        )
+        if budget.ceiling.usd is not None and (cost := self._cost_per_case()):
+            pairs = min(pairs, int((budget.ceiling.usd - budget.usd) / (2 * cost)))
+        rows = SealedRows(self._call.app.store, self._job.environment)
+        return rows.claim(self._run.id, self._job.sealed_order(), max(pairs, 0), self._search.incumbent.pass_fail)
+
+    def _cost_per_case(self) -> float:
+        budget = self._session.budget
+        average = budget.usd / budget.calls if budget.calls else 0
+        return self._search.incumbent.cost_per_case + (self._calls_per_case - 1) * 2 * average
+
+    @property
+    def _conclusion(self) -> Conclusion:
+        return Conclusion(self._call.app, self._run, self._job, self._search)
+
+    def _save(self, **changes: Any) -> None:
+        self._run = attrs.evolve(self._run, **changes)
+        self._runs.save(self._run)
+
+    def _show_progress(self) -> None:
+        self._call.listener.progress(self._session.budget.calls, self._job.ceiling.calls, self._activity)
+
+    def _announce(self, event: HookEvents, **payload: object) -> None:
+        self._call.app.bus.announce(event, run_id=self._run.id, scenario=self._run.scenario, **payload)
+
+    def _announce_end(self, status: str, **details: object) -> None:
+        history = self._search.history
+        facts = {
+            "status": status,
+            "completed_generations": len(history),
+            "best_score": self._search.incumbent.score,
+            "elo": None,
+            "session_report_path": None,
+            "dead_ends_found": sum(len(generation.dead_ends) for generation in history),
+        }
+        self._announce(HookEvents.RUN_END, **facts | details)

@@ -1,0 +1,156 @@
+"""Stores runs, and knows which are alive."""
+
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Literal
+
+import attrs
+from filelock import FileLock, Timeout
+from sqlite_utils import Database, Migrations
+
+from autocontext.errors import AutoctxError, InputError
+from autocontext.evolve.generation import Generation
+from autocontext.evolve.job import Job
+from autocontext.evolve.report import Report
+from autocontext.records import dumps, loads
+from autocontext.store import Store, now
+
+SCHEMA = Migrations("evolve")
+State = Literal["running", "interrupted", "failed", "completed"]
+
+
+@SCHEMA()
+def v1_runs(db: Database) -> None:
+    db.executescript("""
+        CREATE TABLE evolve_runs (
+            id TEXT PRIMARY KEY, scenario TEXT NOT NULL, state TEXT NOT NULL, started_at TEXT NOT NULL,
+            max_calls INTEGER NOT NULL, baseline TEXT NOT NULL, finalist TEXT NOT NULL,
+            stop_reason TEXT NOT NULL, error TEXT NOT NULL, report TEXT
+        );
+        CREATE INDEX evolve_runs_by_scenario ON evolve_runs (scenario);
+        CREATE TABLE evolve_jobs (run_id TEXT PRIMARY KEY REFERENCES evolve_runs, job TEXT NOT NULL);
+        CREATE TABLE evolve_generations (
+            run_id TEXT NOT NULL REFERENCES evolve_runs, number INTEGER NOT NULL, generation TEXT NOT NULL,
+            PRIMARY KEY (run_id, number)
+        );
+        CREATE TABLE evolve_searched (
+            scenario TEXT NOT NULL, environment TEXT NOT NULL, row TEXT NOT NULL,
+            PRIMARY KEY (scenario, environment, row)
+        ) WITHOUT ROWID;
+    """)
+
+
+@attrs.frozen
+class Run:
+    id: str
+    scenario: str
+    max_calls: int
+    baseline: str
+    """With `finalist`, the id of a candidate. Once there is a finalist, the search is over for good."""
+    finalist: str = ""
+    stop_reason: str = ""
+    state: State = "running"
+    error: str = ""
+    started_at: str = attrs.Factory(now)
+    report: Report | None = None
+
+
+@attrs.frozen
+class Runs:
+    store: Store
+
+    def create(self, run: Run, job: Job) -> None:
+        with self.store.transaction(SCHEMA) as db:
+            db.table("evolve_runs").insert(_row(run))
+            db.execute("INSERT INTO evolve_jobs VALUES (?, ?)", [run.id, dumps(job)])
+            searched = ((run.scenario, job.environment, case.key) for case in job.split.search)
+            db.conn.executemany("INSERT OR IGNORE INTO evolve_searched VALUES (?, ?, ?)", searched)
+
+    def transaction(self) -> AbstractContextManager[Database]:
+        return self.store.transaction(SCHEMA)
+
+    def save(self, run: Run) -> None:
+        self.store.open(SCHEMA).table("evolve_runs").update(run.id, _row(run))
+
+    def record(self, run: Run, generation: Generation) -> None:
+        values = [run.id, generation.number, dumps(generation)]
+        self.store.open(SCHEMA).execute("INSERT INTO evolve_generations VALUES (?, ?, ?)", values)
+
+    def get(self, run_id: str) -> Run | None:
+        return next(iter(self._select("id = ?", [run_id], 1)), None)
+
+    def find(self, name: str) -> Run:
+        """A run by its id, a scenario's latest run, or with no name the latest of all."""
+        if run := self.get(name) or next(iter(self.latest(name, 1)), None):
+            return run
+        raise InputError(
+            f"There is no run or scenario called {name!r}. `autoctx list` shows them."
+            if name
+            else "There are no runs here yet. Start one with `autoctx solve`."
+        )
+
+    def latest(self, scenario: str, limit: int) -> list[Run]:
+        return self._select("scenario = ?", [scenario], limit) if scenario else self._select("1", [], limit)
+
+    def job(self, run: Run) -> Job:
+        [text] = self.store.read(SCHEMA).execute("SELECT job FROM evolve_jobs WHERE run_id = ?", [run.id]).fetchone()
+        return loads(text, Job)
+
+    def generations(self, run: Run, after: int = 0) -> list[Generation]:
+        sql = "SELECT generation FROM evolve_generations WHERE run_id = ? AND number > ? ORDER BY number"
+        return [loads(text, Generation) for (text,) in self.store.read(SCHEMA).execute(sql, [run.id, after])]
+
+    def generation_count(self, run: Run) -> int:
+        sql = "SELECT count(*) FROM evolve_generations WHERE run_id = ?"
+        return int(self.store.read(SCHEMA).execute(sql, [run.id]).fetchone()[0])
+
+    def searched(self, scenario: str, environment: str) -> set[str]:
+        """The rows that any search of a scenario has seen, and which its contexts may therefore contain."""
+        sql = "SELECT row FROM evolve_searched WHERE scenario = ? AND environment = ?"
+        return {row for (row,) in self.store.read(SCHEMA).execute(sql, [scenario, environment])}
+
+    @contextmanager
+    def owning(self, run_id: str) -> Iterator[None]:
+        """Hold a run's lock. The system frees it however the process ends."""
+        self.store.open(SCHEMA)
+        try:
+            # A moment's patience, because asking for a run's state holds the lock too.
+            held = self._lock(run_id).acquire(timeout=0.5)
+        except Timeout as error:
+            raise AutoctxError(f"Run {run_id} is already running. Follow it: autoctx watch {run_id}") from error
+        with held:
+            yield
+
+    def _select(self, where: str, values: list[str], limit: int) -> list[Run]:
+        sql = f"SELECT * FROM evolve_runs WHERE {where} ORDER BY rowid DESC LIMIT ?"
+        return [self._checked(_run(row)) for row in list(self.store.read(SCHEMA).query(sql, [*values, limit]))]
+
+    def _checked(self, run: Run) -> Run:
+        """A run that says it is running, but which nobody holds, was interrupted."""
+        if run.state != "running":
+            return run
+        try:
+            with self._lock(run.id).acquire(timeout=0.05):
+                run = _run(self.store.read(SCHEMA).table("evolve_runs").get(run.id))
+        except Timeout:
+            return run
+        return attrs.evolve(run, state="interrupted") if run.state == "running" else run
+
+    def _lock(self, run_id: str) -> FileLock:
+        return FileLock(self.store.path.with_name(f"{self.store.path.name}.locks") / run_id, thread_local=False)
+
+
+def checked_name(name: str, what: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,63}", name):
+        raise InputError(f"{what} may have up to 64 letters, digits, dashes and underscores, not {name!r}.")
+    return name
+
+
+def _row(run: Run) -> dict[str, object]:
+    return attrs.asdict(run, recurse=False) | {"report": run.report and dumps(run.report)}
+
+
+def _run(row: dict[str, Any]) -> Run:
+    report = row.pop("report")
+    return Run(**row, report=loads(report, Report) if report else None)

@@ -1,0 +1,128 @@
+"""The scorers that need no model."""
+
+import json
+import re
+from collections import Counter
+from decimal import Decimal
+
+from autocontext.records import Json
+from autocontext.scenario import Case, Score, Scorer, Scoring
+from autocontext.text import normalise
+
+_NUMBER = re.compile(r"(?:(?<![\w)])[-−][$€£]?)?(?:\d{1,3}(?:,\d{3}(?!\d))+(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)")
+_PLAIN_NUMBER = re.compile(rf"[$€£+]?(?:{_NUMBER.pattern}) ?%?")
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
+"""Chinese and Japanese are counted by the character."""
+
+
+class _Comparison(Scorer):
+    pass_fail = True
+
+    def __init__(self, scoring: Scoring) -> None:
+        pass
+
+    async def score(self, case: Case, output: str) -> Score:
+        assert case.expected is not None
+        return self.compare(output, case.expected)
+
+    def compare(self, output: str, expected: str) -> Score:
+        raise NotImplementedError
+
+
+class Exact(_Comparison):
+    def compare(self, output: str, expected: str) -> Score:
+        return _passed(normalise(output) == normalise(expected), "The reply must be exactly the expected answer.")
+
+
+class Contains(_Comparison):
+    def compare(self, output: str, expected: str) -> Score:
+        return _passed(contains(output, expected), "The reply must contain the expected answer.")
+
+
+class Number(_Comparison):
+    def check(self, case: Case) -> None:
+        if not is_number(case.expected or ""):
+            raise ValueError("it is not a number written like 1,234.5")
+
+    def compare(self, output: str, expected: str) -> Score:
+        if (found := _last_number(output)) is None:
+            return Score(0, "The reply has no number.")
+        return _passed(found == _last_number(expected), f"The last number in the reply is {found}.")
+
+
+class JsonFields(_Comparison):
+    pass_fail = False
+
+    def check(self, case: Case) -> None:
+        if not json_object(case.expected or ""):
+            raise ValueError("it is not a JSON object with at least one field")
+
+    def compare(self, output: str, expected: str) -> Score:
+        if (found := json_object(output)) is None:
+            return Score(0, "The reply is not a JSON object.")
+        wanted = json_object(expected) or {}
+        right = {name: float(_same(found.get(name), value)) for name, value in wanted.items()}
+        wrong = ", ".join(name for name, passed in right.items() if not passed)
+        return Score(sum(right.values()) / len(right), wrong and f"Wrong or missing fields: {wrong}.", right)
+
+
+class TokenF1(_Comparison):
+    pass_fail = False
+
+    def compare(self, output: str, expected: str) -> Score:
+        said, wanted = (Counter(_WORD.findall(normalise(text)) or [normalise(text)]) for text in (output, expected))
+        value = 2 * (said & wanted).total() / (said.total() + wanted.total())
+        return Score(value, "" if value == 1 else "The reply's words must match those of the expected answer.")
+
+
+class Regex(_Comparison):
+    def check(self, case: Case) -> None:
+        try:
+            re.compile(case.expected or "")
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"it is not a regular expression ({error})") from error
+
+    def compare(self, output: str, expected: str) -> Score:
+        return _passed(bool(re.search(expected, output)), "The reply must match the expected regular expression.")
+
+
+def contains(output: str, expected: str) -> bool:
+    """As whole words, so that `4` is not found in `14`, nor `no` in `not`."""
+    edge = "[0-9_a-zß-ӿ]"
+    wanted = normalise(expected)
+    before, after = (re.match(edge, end) for end in (wanted[:1], wanted[-1:]))
+    pattern = (f"(?<!{edge})" if before else "") + re.escape(wanted) + (f"(?!{edge})" if after else "")
+    return bool(re.search(pattern, normalise(output)))
+
+
+def is_number(text: str) -> bool:
+    return bool(_PLAIN_NUMBER.fullmatch(text))
+
+
+def json_object(text: str) -> Json | None:
+    """The object that a text is, with or without a code fence."""
+    try:
+        found = json.loads(text.strip().removeprefix("```").removeprefix("json").removesuffix("```"))
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None
+
+
+def _last_number(text: str) -> Decimal | None:
+    numbers = _NUMBER.findall(text)
+    return Decimal(re.sub("[,$€£]", "", numbers[-1]).replace("−", "-")) if numbers else None
+
+
+def _same(found: object, wanted: object) -> bool:
+    match found, wanted:
+        case str(), str():
+            return normalise(found) == normalise(wanted)
+        case list(), list():
+            return len(found) == len(wanted) and all(map(_same, found, wanted))
+        case dict(), dict():
+            return all(_same(found.get(name), value) for name, value in wanted.items())
+    return found == wanted and isinstance(found, bool) == isinstance(wanted, bool)
+
+
+def _passed(passed: bool, advice: str) -> Score:
+    return Score(1) if passed else Score(0, advice)

@@ -1,0 +1,139 @@
+"""The loop: propose edits, bundle those that help, race the bundle, keep the winner."""
+
+from collections.abc import Mapping, Sequence
+from random import Random
+
+import attrs
+
+from autocontext.context import Context
+from autocontext.errors import BudgetError
+from autocontext.evolve.evaluation import Evaluator, Outcome, difference
+from autocontext.evolve.generation import Generation
+from autocontext.evolve.incumbent import Incumbent
+from autocontext.evolve.proposing import Brief, Proposal, Proposer, Setting
+from autocontext.knowledge import Renderer
+from autocontext.promotion import Race
+from autocontext.scenario import Case, input_key
+
+FIRST_BUNDLE, LARGEST_BUNDLE = 4, 8
+PATIENCE = 5
+"""Generations in a row without an adoption, after which a search with no set length stops."""
+RACE_POOL = 256
+
+
+class Search:
+    def __init__(
+        self,
+        setting: Setting,
+        start: Context,
+        evaluator: Evaluator,
+        proposers: Mapping[str, Proposer],
+        seed: int,
+    ) -> None:
+        self.incumbent = Incumbent(start, setting.cases, evaluator, seed)
+        self.history: list[Generation] = []
+        self._recorded: dict[str, Outcome] = {}
+        """The incumbent's outcomes that the history holds, which are all that a resumed search would know."""
+        self._setting, self._evaluator, self._proposers, self._seed = setting, evaluator, proposers, seed
+
+    @property
+    def stalled(self) -> bool:
+        recent = self.history[-PATIENCE:]
+        return len(recent) == PATIENCE and not any(generation.adopted for generation in recent)
+
+    def absorb(self, generation: Generation) -> None:
+        """Move past a generation, whether it was just run or is being restored."""
+        if generation.adopted:
+            self.incumbent.outcomes = self._recorded
+            self.incumbent.replace(self.incumbent.context.edited(*generation.edits))
+        self.incumbent.outcomes |= {outcome.row: outcome for outcome in generation.outcomes}
+        self._recorded = dict(self.incumbent.outcomes)
+        self.history.append(generation)
+
+    async def next_generation(self) -> Generation | None:
+        """None when no proposer has anything to try."""
+        for name in self._turn_order():
+            random = Random(f"{self._seed} {len(self.history)} {name}")
+            brief = Brief(self._setting, self.incumbent, self.history, self._bundle_size(name), random)
+            if (proposals := await self._proposers[name](brief)) is not None:
+                return await self._try(name, proposals, random)
+        return None
+
+    async def _try(self, proposer: str, proposals: Sequence[Proposal], random: Random) -> Generation:
+        kept = await self._helpful(proposals)
+        generation = Generation(
+            len(self.history) + 1,
+            proposer,
+            self.incumbent.context.hash,
+            "rejected" if kept else "nothing_to_race",
+            edits=tuple(proposal.edit for proposal in kept),
+            dropped=tuple(proposal.edit for proposal in proposals if proposal not in kept),
+            shown=tuple(case.key for proposal in proposals for case in proposal.seen),
+        )
+        if kept:
+            challenger = Renderer(self.incumbent.context.edited(*generation.edits))
+            race = Race(sum(proposal.reach for proposal in kept), self.incumbent.pass_fail)
+            outcomes = await self._race(challenger, race, self._race_rows(challenger, kept, random))
+            wins, losses = sum(d > 0 for d in race.differences), sum(d < 0 for d in race.differences)
+            generation = attrs.evolve(generation, pairs=len(race.differences), wins=wins, losses=losses)
+            if race.won:
+                return attrs.evolve(generation, decision="adopted", outcomes=tuple(outcomes))
+        news = (outcome for row, outcome in self.incumbent.outcomes.items() if row not in self._recorded)
+        return attrs.evolve(generation, outcomes=tuple(news))
+
+    async def _helpful(self, proposals: Sequence[Proposal]) -> list[Proposal]:
+        """Replay each edit on the failures that it came from. A filter only: it counts as no evidence."""
+        on_trial = [(p, Renderer(self.incumbent.context.edited(p.edit))) for p in proposals if p.must_help]
+        replays = [(proposal, renderer, case) for proposal, renderer in on_trial for case in proposal.seen]
+        await self.incumbent.versus(None, [case for *_, case in replays])
+        outcomes = await self._evaluator.run([(renderer, case) for _, renderer, case in replays])
+        helped = [
+            proposal
+            for (proposal, *_), outcome in zip(replays, outcomes, strict=True)
+            if (difference(self.incumbent.outcomes[outcome.row], outcome) or 0) > 0
+        ]
+        return [proposal for proposal in proposals if not proposal.must_help or proposal in helped]
+
+    def _race_rows(self, challenger: Renderer, proposals: Sequence[Proposal], random: Random) -> list[Case]:
+        seen = {case.key for proposal in proposals for case in proposal.seen}
+        barred = seen | {input_key(example.inputs) for example in challenger.context.of("example")}
+        cases = self._setting.cases
+        rows = [
+            case for case in random.sample(cases, min(len(cases), RACE_POOL + len(barred))) if case.key not in barred
+        ]
+        if not seen:
+            # Rows already run are free. But with failures taken out, they would be ones that cannot be won.
+            rows.sort(key=lambda case: case.key not in self.incumbent.outcomes)
+        return rows
+
+    async def _race(self, challenger: Renderer, race: Race, rows: Sequence[Case]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        for block in self._evaluator.blocks(rows):
+            try:
+                latest = await self.incumbent.versus(challenger, block)
+            except BudgetError:
+                if not race.differences:
+                    raise
+                break
+            outcomes += latest
+            gains = (difference(self.incumbent.outcomes[outcome.row], outcome) for outcome in latest)
+            race.differences += [gain for gain in gains if gain is not None]
+            if race.finished or all(outcome.error for outcome in latest):
+                break
+        return outcomes
+
+    def _turn_order(self) -> list[str]:
+        """First those with the fewest losses since their last win, then those with the fewest turns."""
+        losses, turns = dict.fromkeys(self._proposers, 0), dict.fromkeys(self._proposers, 0)
+        for generation in self.history:
+            if (name := generation.proposer) in turns:
+                losses[name] = 0 if generation.adopted else losses[name] + 1
+                turns[name] += 1
+        return sorted(self._proposers, key=lambda name: (losses[name], turns[name]))
+
+    def _bundle_size(self, proposer: str) -> int:
+        size = FIRST_BUNDLE
+        for generation in self.history:
+            if generation.proposer == proposer:
+                size = min(size * 2, LARGEST_BUNDLE) if generation.adopted else max(size // 2, 1)
+        return size

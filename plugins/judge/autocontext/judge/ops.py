@@ -1,0 +1,83 @@
+"""`autoctx judge`."""
+
+import json
+import re
+from pathlib import Path
+
+import attrs
+
+from autocontext.calls import Ceiling, ModelOptions, Session, route_for
+from autocontext.errors import InputError
+from autocontext.files import read_text
+from autocontext.judge.judging import ATTEMPTS, assess
+from autocontext.judge.rubric import CalibrationExample, Dimension, Rubric, Submission
+from autocontext.operations import Call, Result, param
+from autocontext.records import structure
+from autocontext.text import aligned
+
+
+@attrs.frozen(kw_only=True)
+class Judge(ModelOptions):
+    prompt: str = param("The task that was set.", flags=("-p", "--prompt"))
+    output: str = param("The output to score.", flags=("-o", "--output"))
+    rubric: str = param("What a good output is like.", flags=("-r", "--rubric"))
+    reference: str = param("A correct answer to compare with.", "")
+    dimensions: tuple[str, ...] = param(
+        "A part to score separately; the score is their weighted mean. Repeatable.",
+        (),
+        flags=("--dimension",),
+        metavar="NAME[=WEIGHT]",
+    )
+    calibration: Path | None = param("JSON list of {agent_output, human_score, human_notes} to set the scale.", None)
+
+
+@attrs.frozen
+class Judgement(Result):
+    score: float
+    reasoning: str
+    dimension_scores: dict[str, float]
+    model: str
+    stand_in: bool
+    calls: int
+    cost_usd: float | None
+
+    def render(self) -> str:
+        scores = aligned(
+            (name, f"{value:.2f}") for name, value in (("Score", self.score), *self.dimension_scores.items())
+        )
+        warning = "\n\nThis came from a stand-in, not a model: the score means nothing." if self.stand_in else ""
+        return f"{scores}\n\n{self.reasoning}{warning}"
+
+
+async def judge(params: Judge, call: Call) -> Judgement:
+    """A verdict that is unreadable, cut off or out of range is asked for again. After three calls, that is
+    an error, never a score."""
+    calibration = _read_calibration(params.calibration) if params.calibration else ()
+    rubric = Rubric(params.rubric, tuple(map(_dimension, params.dimensions)), calibration)
+    return await judge_once(call, params, rubric, Submission(params.prompt, params.output, params.reference))
+
+
+async def judge_once(call: Call, options: ModelOptions, rubric: Rubric, submission: Submission) -> Judgement:
+    async with Session(call.app, fresh=True) as session:
+        model = await session.model("judge", route_for(call.app, "judge", options), options.max_tokens)
+        # Room for each attempt to time out once.
+        session.budget.ceiling = Ceiling(2 * ATTEMPTS)
+        score = await assess(model, call.app.bus, rubric, submission)
+        bill = session.bill()
+    stand_in = model.route.backend.stand_in
+    return Judgement(score.value, score.feedback, score.dimensions, str(model.ref), stand_in, bill.calls, bill.cost_usd)
+
+
+def _dimension(text: str) -> Dimension:
+    if not (match := re.fullmatch(r"([^=]+)(?:=\s*(\d*\.?\d+))?", text.strip())):
+        raise InputError(f"A dimension is NAME or NAME=WEIGHT, such as accuracy=2, not {text!r}.")
+    return Dimension(match[1].strip(), weight=float(match[2] or 1))
+
+
+def _read_calibration(path: Path) -> tuple[CalibrationExample, ...]:
+    try:
+        return tuple(structure(example, CalibrationExample) for example in json.loads(read_text(path, 2_000_000)))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"{path} should be a JSON list of objects with agent_output, human_score (0 to 1) and human_notes: {error}"
+        ) from error
