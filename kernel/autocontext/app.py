@@ -21,11 +21,7 @@ T = TypeVar("T")
 
 class App:
     def __init__(
-        self,
-        plugins: Plugins | None = None,
-        *,
-        cwd: Path | None = None,
-        environ: Mapping[str, str] | None = None,
+        self, plugins: Plugins | None = None, *, cwd: Path | None = None, environ: Mapping[str, str] | None = None
     ) -> None:
         self.plugins = plugins or Plugins.installed()
         self.settings = Settings.load((cwd or Path()).resolve(), os.environ if environ is None else environ)

@@ -22,10 +22,7 @@ class Cli(click.Group):
         )
         plugins.add(_Kernel(), "kernel")
         self.plugins = plugins
-        self.entries: dict[str, Op | Offer] = {
-            **plugins.offers("operations", Op),
-            **plugins.offers("commands", Offer),
-        }
+        self.entries: dict[str, Op | Offer] = {**plugins.offers("operations", Op), **plugins.offers("commands", Offer)}
         click.version_option(package_name="autoctx-kernel")(self)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -41,14 +41,11 @@ class Plugins:
         return plugins
 
     def add(self, plugin: object, name: str) -> None:
-        try:
-            self.manager.register(plugin, name)
-            for hook in self.manager.get_hookcallers(plugin) or []:
-                if not hook.has_spec():
-                    raise PluginError(f"there is no hook called {hook.name!r}")
-        except (pluggy.PluginValidationError, PluginError):
-            self.manager.unregister(plugin)
-            raise
+        self.manager.register(plugin, name)
+        for hook in self.manager.get_hookcallers(plugin) or []:
+            if not hook.has_spec():
+                self.manager.unregister(plugin)
+                raise PluginError(f"there is no hook called {hook.name!r}")
         self._offers.clear()
 
     def offers(self, hook: str, kind: type[Entry]) -> dict[str, Entry]:
@@ -60,10 +57,12 @@ class Plugins:
     def find(self, hook: str, kind: type[Entry], name: str) -> Entry:
         offers = self.offers(hook, kind)
         if name not in offers:
-            raise InputError(
-                f"{name!r} is not among the installed {hook}: {', '.join(offers) or 'none'}. "
-                f'If it is an extra, install it from your checkout: pip install ".[{name}]"'
-            )
+            from difflib import get_close_matches
+
+            advice = f'If it is an extra, install it from your clone: pip install ".[{name}]"'
+            for similar in get_close_matches(name, offers, n=1, cutoff=0.7):
+                advice = f"Did you mean {similar}?"
+            raise InputError(f"{name!r} is not among the installed {hook}: {', '.join(offers) or 'none'}. {advice}")
         return offers[name]
 
     def load(self, entry: Op | Backend | Offer) -> Any:

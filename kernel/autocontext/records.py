@@ -14,14 +14,7 @@ from autocontext.text import clip
 
 T = TypeVar("T")
 Json = dict[str, Any]
-_JSON_TYPES = {
-    str: "string",
-    int: "integer",
-    float: "number",
-    bool: "boolean",
-    Path: "string",
-    NoneType: "null",
-}
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", Path: "string", NoneType: "null"}
 
 
 def _strictly(wanted: str, *types: type) -> Callable[[Any, Any], Any]:
@@ -107,9 +100,4 @@ def schema_of(kind: Any) -> Json:
 
 def closed_object(properties: Json) -> Json:
     """The schema of an object with exactly these properties, as providers' strict modes want it."""
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

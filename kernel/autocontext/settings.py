@@ -40,7 +40,7 @@ class Settings:
         """
         if name and (value := self.environ.get(PREFIX + name, "").strip()):
             return value
-        found = self.project.get(project_key)
+        found = self.project.get(project_key) if project_key else None
         return "" if found is None else str(found)
 
     def flag(self, name: str) -> bool:

@@ -1,5 +1,6 @@
 """A test kit for plugin authors. Enable it with `pytest -p autocontext.testing` and ask for `kit`."""
 
+import asyncio
 import json
 import os
 import sys
@@ -30,6 +31,7 @@ class ScriptedProvider(Provider):
     async def complete(self, request: Request) -> Reply:
         self.requests.append(request)
         reply = self.script(request)
+        await asyncio.sleep(0)  # Lets calls overlap, as real ones do.
         if isinstance(reply, Reply):
             return reply
         words_in = sum(len(message.content.split()) for message in request.messages)

@@ -14,18 +14,26 @@ T = TypeVar("T")
 _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 
 
-async def ask_for(model: Model, messages: Sequence[Message], kind: type[T], *, attempts: int = 2) -> T:
-    """Ask for an attrs record, whose fields must all be required."""
-    return await ask_json(model, messages, schema_of(kind), lambda data: structure(data, kind), attempts=attempts)
+async def ask_for(model: Model, messages: Sequence[Message], kind: type[T], **longest: int) -> T:
+    """Ask, twice at most, for an attrs record whose fields are all required.
+
+    `longest` bounds texts and lists by field name, or a small model may loop until its tokens run out.
+    A field that comes back that long may have been cut.
+    """
+    schema = schema_of(kind)
+    _bound(schema, longest)
+    return await ask_json(model, messages, schema, lambda data: structure(data, kind), attempts=2)
+
+
+def _bound(schema: Json, longest: dict[str, int]) -> None:
+    for name, part in schema.get("properties", {}).items():
+        if name in longest:
+            part["maxItems" if "items" in part else "maxLength"] = longest[name]
+        _bound(part.get("items", part), longest)
 
 
 async def ask_json(
-    model: Model,
-    messages: Sequence[Message],
-    schema: Json,
-    parse: Callable[[object], T],
-    *,
-    attempts: int = 3,
+    model: Model, messages: Sequence[Message], schema: Json, parse: Callable[[object], T], *, attempts: int = 3
 ) -> T:
     """Ask until `parse` accepts the reply, telling the model each `ValueError` that it raises."""
     first, *rest = messages
@@ -47,11 +55,7 @@ async def ask_json(
         except ValueError as error:
             problem = str(error)
         correction = f"That reply cannot be used: {problem}. Reply again, briefly, with only the JSON object."
-        conversation = (
-            *asked,
-            Message("assistant", clip(reply.text, 1000) or "…"),
-            Message("user", correction),
-        )
+        conversation = (*asked, Message("assistant", clip(reply.text, 1000) or "…"), Message("user", correction))
     raise CallError(f"The model gave no usable reply in {attempts} attempts: {problem}.")
 
 

@@ -6,16 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from autocontext.datasets.table import (
-    LOOK_AHEAD,
-    MAX_CELL,
-    Line,
-    Table,
-    from_grid,
-    gather,
-    header_position,
-    recognised,
-)
+from autocontext.datasets.table import LOOK_AHEAD, MAX_CELL, Line, Table, from_grid, gather, header_position, recognised
 from autocontext.errors import InputError
 
 SEPARATORS = ",\t;|"
@@ -23,7 +14,8 @@ SEPARATORS = ",\t;|"
 
 def read_delimited(source: str, text: str, wanted: Collection[str]) -> Table:
     if "\0" in text:
-        raise InputError(f"{source} is not a text file. Use CSV, TSV, JSON, JSONL or xlsx.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{source}, line {line} has a NUL character. Is it CSV, TSV, JSON, JSONL or xlsx?")
     # One more, so that the refusal comes from `gather`, with the limit in it.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL + 1))
     separator = max(SEPARATORS, key=lambda candidate: _fit(source, text, candidate, wanted))

@@ -67,7 +67,11 @@ def _documents(source: str, text: str) -> Iterator[tuple[int, object]]:
         try:
             document, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise InputError(f"{source}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+            near = one_line(text[max(error.pos - 20, 0) : error.pos + 20], 40)
+            raise InputError(
+                f"{source}, line {error.lineno}: not valid JSON near {near!r} ({error.msg}). "
+                "JSON allows no comments, code fences or trailing commas."
+            ) from error
         except (RecursionError, ValueError, ArithmeticError) as error:
             raise InputError(f"{source}, line {line}: nested too deeply, or a number is too long.") from error
         yield line, document

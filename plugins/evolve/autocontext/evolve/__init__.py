@@ -16,45 +16,24 @@ def operations() -> list[Op]:
     scores = Effect.SPENDS | Effect.EXECUTES
     search = scores | Effect.WRITES
     return [
-        Op(
-            "solve",
-            "Improve a prompt on your examples, with proof.",
-            f"{searching}:solve",
-            search,
-            "solve_scenario",
-        ),
+        Op("solve", "Improve a prompt on your examples, with proof.", f"{searching}:solve", search, "solve_scenario"),
         Op("apply", "Answer with a scenario's active context.", f"{serving}:apply", scores, "apply_context"),
         Op(
-            "check",
-            "Fail if a context scores worse than it was measured.",
-            f"{serving}:check",
-            scores,
-            "check_context",
+            "check", "Fail if a context scores worse than it was measured.", f"{serving}:check", scores, "check_context"
         ),
-        Op(
-            "run",
-            "Search again, from a scenario's active context.",
-            f"{searching}:run",
-            search,
-            "run_scenario",
-        ),
+        Op("run", "Search again, from a scenario's active context.", f"{searching}:run", search, "run_scenario"),
         Op("resume", "Finish an interrupted or failed run.", f"{searching}:resume", search, "resume_run"),
         Op("list", "List runs, newest first.", f"{viewing}:list_runs", tool="list_runs"),
         Op("status", "Say how far a run has come.", f"{viewing}:status", tool="get_run_status"),
         Op("show", "Show a run's generations, or its best context.", f"{viewing}:show", tool="show_run"),
         Op("watch", "Follow a run until it ends.", f"{viewing}:watch", tool="watch_run"),
-        Op(
-            "export",
-            "Write a context out as a bundle or a prompt.",
-            f"{viewing}:export",
-            tool="export_context",
-        ),
+        Op("export", "Write a context out as a bundle or a prompt.", f"{viewing}:export", tool="export_context"),
     ]
 
 
 @hookimpl
 def scorers() -> list[Offer]:
-    module = f"{__name__}.scorers"
+    module = f"{__name__}.comparisons"
     return [
         Offer("exact", "The reply is the answer, but for case, spacing and a closing stop.", f"{module}:Exact"),
         Offer("contains", "The reply contains the answer as whole words.", f"{module}:Contains"),

@@ -63,9 +63,7 @@ class Evaluator:
         return (items[start : start + size] for start in range(0, len(items), size))
 
     async def run(
-        self,
-        work: Sequence[tuple[Renderer, Case]],
-        on_each: Callable[[Renderer, Outcome], None] = lambda *_: None,
+        self, work: Sequence[tuple[Renderer, Case]], on_each: Callable[[Renderer, Outcome], None] = lambda *_: None
     ) -> list[Outcome]:
         async def one(job: tuple[Renderer, Case]) -> Outcome:
             outcome = await self._outcome(*job)

@@ -55,12 +55,7 @@ def _start(
 ) -> Report | Plan:
     (data_path, data_rows), (sealed_path, sealed_rows) = _file_or_rows(data), _file_or_rows(sealed)
     live = Live(data_rows, sealed_rows, None if isinstance(scorer, str) else scorer)
-    named = {
-        "goal": goal,
-        "data": data_path or Path(),
-        "sealed": sealed_path,
-        "scorer": "" if live.scorer else scorer,
-    }
+    named = {"goal": goal, "data": data_path or Path(), "sealed": sealed_path, "scorer": "" if live.scorer else scorer}
     params = parameters(options | named, Solve)
     return _perform(lambda call: start(call, draft(params, live, Runs(call.app.store)), params, live))
 

@@ -59,18 +59,12 @@ class Plan(Result):
                     "Rows",
                     f"{self.rows:,}: {self.search_rows:,} to search on, {self.sealed_rows:,} sealed for the proof",
                 ),
-                (
-                    "Columns",
-                    f"{', '.join(self.input_columns)} -> {self.expected_column or '(no expected answer)'}",
-                ),
+                ("Columns", f"{', '.join(self.input_columns)} -> {self.expected_column or '(no expected answer)'}"),
                 ("Scorer", self.scorer),
                 ("Model", main + others),
                 ("Estimate", f"about {self.estimated_calls:,} calls, {cost}"),
                 ("Ceiling", str(Ceiling(self.max_calls, self.max_cost_usd))),
-                (
-                    "Can prove",
-                    f"a gain of about {100 * gain:.0f} points or more" if gain else NOTHING_PROVABLE,
-                ),
+                ("Can prove", f"a gain of about {100 * gain:.0f} points or more" if gain else NOTHING_PROVABLE),
                 *(("Note", note) for note in self.notes),
             ]
         )

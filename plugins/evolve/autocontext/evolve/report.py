@@ -70,8 +70,5 @@ class Report(Result):
         return [
             ("Before", f"{self.baseline_score:.1%}"),
             ("After", f"{self.best_score:.1%}"),
-            (
-                "Gain",
-                f"{gain:+.1f} points ({100 * (self.confidence or 0):.3g}% interval {low} to {high}) on {rows}",
-            ),
+            ("Gain", f"{gain:+.1f} points ({100 * (self.confidence or 0):.3g}% interval {low} to {high}) on {rows}"),
         ]

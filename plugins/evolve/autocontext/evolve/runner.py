@@ -33,13 +33,7 @@ PROOF_COST_MARGIN = 2
 
 class Runner:
     def __init__(
-        self,
-        call: Call,
-        run: Run,
-        job: Job,
-        session: Session,
-        models: Mapping[str, RoleModel],
-        scorer: Scorer,
+        self, call: Call, run: Run, job: Job, session: Session, models: Mapping[str, RoleModel], scorer: Scorer
     ) -> None:
         app = call.app
         self._call, self._run, self._job, self._session = call, run, job, session
@@ -112,14 +106,12 @@ class Runner:
         search, limit = self._search, self._job.generations
         try:
             while len(search.history) != limit:
-                if limit is None and search.stalled:
-                    return "progress had stalled"
                 self._session.budget.ceiling = self._search_ceiling()
                 self._activity = f"generation {len(search.history) + 1}"
                 if not await search.incumbent.failures(1):
                     return "no failures were left to learn from"
                 if not await self._generation():
-                    return "nothing was left to try"
+                    return "progress had stalled" if search.stalled else "nothing was left to try"
         except BudgetError:
             if not search.incumbent.outcomes:
                 raise
@@ -144,7 +136,7 @@ class Runner:
             )
 
         try:
-            generation = await self._search.next_generation()
+            generation = await self._search.next_generation(persist=self._job.generations is not None)
         except AutoctxError as error:
             announce_end("failed", error=redact(str(error)))
             raise
@@ -152,7 +144,9 @@ class Runner:
             self._runs.record(self._run, generation)
             self._search.absorb(generation)
             self._call.listener.say(str(generation))
-        announce_end("completed", "advance" if generation and generation.adopted else "rollback")
+            announce_end("completed", "advance" if generation.adopted else "rollback")
+        else:
+            announce_end("skipped")
         return generation
 
     def _search_ceiling(self) -> Ceiling:
@@ -169,8 +163,7 @@ class Runner:
         budget = self._session.budget
         budget.ceiling = self._job.ceiling
         pairs = min(
-            self._job.pairs(self._calls_per_case),
-            (budget.ceiling.calls - budget.calls) // (2 * self._calls_per_case),
+            self._job.pairs(self._calls_per_case), (budget.ceiling.calls - budget.calls) // (2 * self._calls_per_case)
         )
         if budget.ceiling.usd is not None and (cost := self._cost_per_case()):
             pairs = min(pairs, int((budget.ceiling.usd - budget.usd) / (2 * cost)))

@@ -9,7 +9,7 @@ from typing import SupportsFloat
 
 from autocontext import Offer
 from autocontext.errors import CallError, InputError
-from autocontext.evolve.scorers import is_number, json_object
+from autocontext.evolve.comparisons import is_number, json_object
 from autocontext.operations import Call
 from autocontext.plugins import FOREIGN_FAILURES, describe
 from autocontext.scenario import Case, Score, Scorer, Scoring, input_text

@@ -17,18 +17,15 @@ from autocontext.scenario import Case, input_key
 
 FIRST_BUNDLE, LARGEST_BUNDLE = 4, 8
 PATIENCE = 5
-"""Generations in a row without an adoption, after which a search with no set length stops."""
+"""Generations in a row without an adoption, after which a search has stalled."""
+CHANCES = 2
+"""A stalled search still gives each proposer this many tries in a row."""
 RACE_POOL = 256
 
 
 class Search:
     def __init__(
-        self,
-        setting: Setting,
-        start: Context,
-        evaluator: Evaluator,
-        proposers: Mapping[str, Proposer],
-        seed: int,
+        self, setting: Setting, start: Context, evaluator: Evaluator, proposers: Mapping[str, Proposer], seed: int
     ) -> None:
         self.incumbent = Incumbent(start, setting.cases, evaluator, seed)
         self.history: list[Generation] = []
@@ -50,9 +47,9 @@ class Search:
         self._recorded = dict(self.incumbent.outcomes)
         self.history.append(generation)
 
-    async def next_generation(self) -> Generation | None:
-        """None when no proposer has anything to try."""
-        for name in self._turn_order():
+    async def next_generation(self, *, persist: bool = False) -> Generation | None:
+        """None when no proposer has anything to try or, unless told to `persist`, when progress has stalled."""
+        for name in self._turn_order(persist):
             random = Random(f"{self._seed} {len(self.history)} {name}")
             brief = Brief(self._setting, self.incumbent, self.history, self._bundle_size(name), random)
             if (proposals := await self._proposers[name](brief)) is not None:
@@ -122,14 +119,15 @@ class Search:
                 break
         return outcomes
 
-    def _turn_order(self) -> list[str]:
+    def _turn_order(self, persist: bool) -> list[str]:
         """First those with the fewest losses since their last win, then those with the fewest turns."""
         losses, turns = dict.fromkeys(self._proposers, 0), dict.fromkeys(self._proposers, 0)
         for generation in self.history:
             if (name := generation.proposer) in turns:
                 losses[name] = 0 if generation.adopted else losses[name] + 1
                 turns[name] += 1
-        return sorted(self._proposers, key=lambda name: (losses[name], turns[name]))
+        eligible = [name for name in self._proposers if persist or not self.stalled or losses[name] < CHANCES]
+        return sorted(eligible, key=lambda name: (losses[name], turns[name]))
 
     def _bundle_size(self, proposer: str) -> int:
         size = FIRST_BUNDLE

@@ -58,11 +58,7 @@ class _Announced:
             sample_index=0,
             attempt=self.attempt,
         )
-        messages = (
-            Message("system", asked["system_prompt"]),
-            Message("user", asked["user_prompt"]),
-            *corrections,
-        )
+        messages = (Message("system", asked["system_prompt"]), Message("user", asked["user_prompt"]), *corrections)
         reply = await self.model.complete(
             attrs.evolve(request, messages=messages, model=asked["model"], temperature=asked["temperature"])
         )

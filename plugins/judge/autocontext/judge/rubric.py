@@ -67,15 +67,9 @@ class Rubric:
     def question(self, submission: Submission) -> str:
         sections = [
             ("rubric", self.text),
-            (
-                "dimensions_to_score",
-                "\n".join(f"- {d.name} {d.description}".rstrip() for d in self.dimensions),
-            ),
+            ("dimensions_to_score", "\n".join(f"- {d.name} {d.description}".rstrip() for d in self.dimensions)),
             *(
-                (
-                    "scored_example",
-                    f"{e.agent_output}\n\nScore given: {e.human_score:g}. {e.human_notes}".rstrip(),
-                )
+                ("scored_example", f"{e.agent_output}\n\nScore given: {e.human_score:g}. {e.human_notes}".rstrip())
                 for e in self.calibration
             ),
             ("task", submission.task),
@@ -105,9 +99,7 @@ class Rubric:
         if self.dimensions:
             weighted = sum(verdict.dimensions[dimension.name] * dimension.weight for dimension in self.dimensions)
             return Score(
-                min(weighted / sum(d.weight for d in self.dimensions), 1),
-                verdict.reasoning,
-                verdict.dimensions,
+                min(weighted / sum(d.weight for d in self.dimensions), 1), verdict.reasoning, verdict.dimensions
             )
         if verdict.score is None:
             raise ValueError("it has no score")

@@ -83,10 +83,7 @@ class Prompt:
             _, position = next(placeholders(first.text, inputs))
             head = first.text[:position].rpartition("\n\n")[0]
             tail = first.text[len(head) + 2 :] if head else first.text
-            opening = (
-                Item(INSTRUCTION, "instruction", fill(head, {}), role),
-                Item("template", "template", tail, role),
-            )
+            opening = (Item(INSTRUCTION, "instruction", fill(head, {}), role), Item("template", "template", tail, role))
             return Context((*opening, *rest))
         return Context((Item(INSTRUCTION, "instruction", ""), *items))
 

@@ -34,10 +34,7 @@ class Renderer:
         opening, closing = self._frame
         turns = [Message(item.role, self._said(item, inputs)) for item in opening]
         for example in self._examples.nearest(inputs, self._nearest_count, pad=True)[::-1]:
-            turns += [
-                self._question(closing, example.inputs),
-                Message("assistant", self._shown(example.text)),
-            ]
+            turns += [self._question(closing, example.inputs), Message("assistant", self._shown(example.text))]
         turns.append(self._question(closing, inputs))
         return joined(turns)
 

@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
 from autocontext.models import Endpoint, Provider, Reply, Request, Stop, Usage, plain
+from autocontext.providers.schemas import without_bounds
 from autocontext.providers.transport import Transport
 from autocontext.records import Json
 
@@ -30,7 +31,7 @@ class Anthropic(Provider):
         if system := "\n\n".join(message.content for message in request.messages if message.role == "system"):
             body["system"] = system
         if request.schema:
-            body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
+            body["output_config"] = {"format": {"type": "json_schema", "schema": without_bounds(request.schema)}}
         return await self._transport.exchange("/v1/messages", body, _reply)
 
     def cost(self, model: str, usage: Usage) -> float | None:

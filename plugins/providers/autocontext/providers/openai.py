@@ -2,8 +2,11 @@
 
 from urllib.parse import urlsplit
 
+import attrs
+
 from autocontext.errors import InputError
 from autocontext.models import Endpoint, Provider, Reply, Request, Stop, Usage, plain
+from autocontext.providers.schemas import without_bounds
 from autocontext.providers.transport import Transport
 from autocontext.records import Json
 
@@ -46,6 +49,9 @@ class ChatCompletions(Provider):
 class OpenAI(ChatCompletions):
     max_tokens = 4096
     default_url = "https://api.openai.com/v1"
+
+    async def complete(self, request: Request) -> Reply:
+        return await super().complete(attrs.evolve(request, schema=without_bounds(request.schema)))
 
     def sampling(self, request: Request) -> Json:
         # Reasoning models refuse a temperature, and only the older families never reason.

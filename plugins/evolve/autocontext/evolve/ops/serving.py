@@ -9,9 +9,9 @@ import attrs
 from autocontext.calls import BatchOptions, Bill, Ceiling, ModelRef, RoleModel, Session, route_for
 from autocontext.datasets import Columns, Dataset
 from autocontext.errors import AutoctxError, InputError
+from autocontext.evolve.comparisons import json_object
 from autocontext.evolve.evaluation import SMALLEST_BLOCK, Evaluator, Outcome, require_some_score
 from autocontext.evolve.report import STAND_IN_NOTE
-from autocontext.evolve.scorers import json_object
 from autocontext.evolve.scoring import check_cases, is_function, make_scorer
 from autocontext.knowledge import Bundle, Shelf, is_bundle_path
 from autocontext.operations import Call, Result, param

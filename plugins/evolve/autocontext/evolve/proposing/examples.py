@@ -40,11 +40,7 @@ async def fixed(brief: Brief) -> list[Proposal] | None:
     if brief.context.parameter(NEAREST_EXAMPLES) or tries >= 2:
         return None
     # Most rows must stay out of the prompt, to race on.
-    room = min(
-        max(FIXED_AT_ONCE, len(brief.setting.labels)),
-        MOST_FIXED - len(present),
-        len(brief.setting.cases) // 4,
-    )
+    room = min(max(FIXED_AT_ONCE, len(brief.setting.labels)), MOST_FIXED - len(present), len(brief.setting.cases) // 4)
     characters = MOST_FIXED_CHARACTERS - sum(len(input_text(item.inputs) + item.text) for item in present)
     chosen: dict[str, tuple[Case, Item]] = {}
     for case, answer in _demonstrations(brief):

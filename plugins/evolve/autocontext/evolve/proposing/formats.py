@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 
 from autocontext.context import Edit, Item
+from autocontext.evolve.comparisons import contains, json_object
 from autocontext.evolve.proposing import BROAD, Brief, Proposal
-from autocontext.evolve.scorers import contains, json_object
 from autocontext.knowledge import CHOICES, OUTPUT_SCHEMA
 from autocontext.records import Json, closed_object, schema_of
 from autocontext.scenario import Case

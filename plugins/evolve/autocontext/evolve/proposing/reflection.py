@@ -25,6 +25,9 @@ FAILURES_PER_REWRITE = 6
 MOST_STANDING_LESSONS = 12
 """Further lessons are retrieved for each input, where that is allowed."""
 LESSON_LENGTHS = range(12, 800)
+LONGEST_DIAGNOSIS = 800
+LONGEST_BOUND = 1900
+"""llama.cpp refuses a schema with a higher bound."""
 LONGEST_SHOWN = 3000
 DEAD_ENDS_SHOWN = 8
 SHORTEST_QUOTATION = 40
@@ -33,7 +36,11 @@ SHORTEST_QUOTATION = 40
 async def lessons(brief: Brief) -> list[Proposal]:
     groups = await _by_cause(brief, await brief.failures(FAILURES_PER_LESSON * brief.size))
     background = _background(brief)
-    replies = await fan_out(lambda group: _consult(brief, "coach", background, group, Lesson), groups, brief.size)
+
+    async def coach(group: Sequence[Failure]) -> Lesson | None:
+        return await _consult(brief, "coach", background, group, Lesson, lesson=LESSON_LENGTHS.stop, replaces=40)
+
+    replies = await fan_out(coach, groups, brief.size)
     current = {item.id: item for item in brief.context.items if item.kind == "lesson"}
     known = {normalise(item.text) for edit in brief.dead_ends for item in edit.put if item.kind == "lesson"}
     known |= {normalise(item.text) for item in current.values()}
@@ -41,7 +48,11 @@ async def lessons(brief: Brief) -> list[Proposal]:
     proposals = []
     for group, reply in zip(groups, replies, strict=True):
         text = " ".join(reply.lesson.split()) if reply else ""
-        if not (reply and len(text) in LESSON_LENGTHS) or normalise(text) in known or _quotes(text, group):
+        if (
+            not (text and reply and len(reply.lesson) in LESSON_LENGTHS)
+            or normalise(text) in known
+            or _is_copied(brief, text, group)
+        ):
             continue
         known.add(normalise(text))
         cases = tuple(case for case, _ in group)
@@ -57,10 +68,13 @@ async def lessons(brief: Brief) -> list[Proposal]:
 
 async def rewrite(brief: Brief) -> list[Proposal]:
     failures = await brief.failures(FAILURES_PER_REWRITE)
-    reply = await _consult(brief, "architect", _background(brief), failures, Rewrite)
-    if not reply or not (text := reply.instruction.strip()) or _quotes(text, failures):
-        return []
     [old] = (item for item in brief.context.items if item.id == INSTRUCTION)
+    bound = {"instruction": LONGEST_BOUND} if len(old.text) < LONGEST_BOUND / 2 else {}
+    reply = await _consult(brief, "architect", _background(brief), failures, Rewrite, **bound)
+    if not reply or len(reply.instruction) in bound.values():
+        return []
+    if not (text := reply.instruction.strip()) or _is_copied(brief, text, failures):
+        return []
     edit = Edit(f"Rewrite the instruction: {one_line(text, 300)}", (attrs.evolve(old, text=text),))
     seen = tuple(case for case, _ in failures)
     return [Proposal(edit, seen, must_help=True, reach=BROAD)] if brief.is_new(edit) else []
@@ -71,21 +85,24 @@ async def _by_cause(brief: Brief, failures: list[Failure]) -> list[list[Failure]
     if brief.setting.labels:
         failures.sort(key=lambda failure: (failure[0].expected or "", normalise(failure[1].output or "")))
     elif len(failures) > 2 * FAILURES_PER_LESSON:
-        analysis = await _consult(brief, "analyst", f"# Goal\n{brief.setting.task.goal}", failures, Analysis)
+        bounds = {"groups": len(failures) // 2, "cause": 200, "cases": len(failures)}
+        analysis = await _consult(brief, "analyst", f"# Goal\n{brief.setting.task.goal}", failures, Analysis, **bounds)
         numbers = [number for group in analysis.groups for number in group.cases] if analysis else []
         numbered = dict(enumerate(failures, 1))
         failures = [numbered[number] for number in dict.fromkeys([*numbers, *numbered]) if number in numbered]
     return [failures[start : start + FAILURES_PER_LESSON] for start in range(0, len(failures), FAILURES_PER_LESSON)]
 
 
-async def _consult(brief: Brief, role: str, background: str, failures: Sequence[Failure], kind: type[T]) -> T | None:
+async def _consult(
+    brief: Brief, role: str, background: str, failures: Sequence[Failure], kind: type[T], **longest: int
+) -> T | None:
     cases = "\n".join(_shown(number, failure) for number, failure in enumerate(failures, 1))
     messages = (
         Message("system", brief.setting.instructions[role]),
         Message("user", f"{background}\n\n# Cases that it got wrong\n{cases}"),
     )
     try:
-        return await ask_for(brief.setting.models[role], messages, kind)
+        return await ask_for(brief.setting.models[role], messages, kind, diagnosis=LONGEST_DIAGNOSIS, **longest)
     except CallError as error:
         logs.logger().warning("lost a proposal", role=role, error=str(error))
         return None
@@ -143,7 +160,10 @@ def _abridged(text: str) -> str:
     return text if len(text) <= LONGEST_SHOWN else f"{text[:half]} […] {text[-half:]}"
 
 
-def _quotes(text: str, failures: Sequence[Failure]) -> bool:
-    """A copied input mends its own row and teaches nothing."""
+def _is_copied(brief: Brief, text: str, failures: Sequence[Failure]) -> bool:
+    """A quoted input or a bare answer may mend its own row, but teaches nothing."""
+    answers = (*brief.setting.labels, *(case.expected or "" for case, _ in failures))
+    if normalise(text) in map(normalise, answers):
+        return True
     inputs = (normalise(input_text(case.inputs)) for case, _ in failures)
     return any(len(quoted) >= SHORTEST_QUOTATION and quoted in normalise(text) for quoted in inputs)

@@ -9,8 +9,13 @@ from autocontext.records import Json
 from autocontext.scenario import Case, Score, Scorer, Scoring
 from autocontext.text import normalise
 
-_NUMBER = re.compile(r"(?:(?<![\w)])[-−][$€£]?)?(?:\d{1,3}(?:,\d{3}(?!\d))+(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)")
-_PLAIN_NUMBER = re.compile(rf"[$€£+]?(?:{_NUMBER.pattern}) ?%?")
+_NUMBER = re.compile(
+    r"""(?: (?<![\w)]) [-−] [$€£]? )?  # A dash after a word or number is no minus.
+    (?: \d{1,15} / [1-9]\d{0,14}
+      | (?: \d{1,3} (?:,\d{3}(?!\d))+ (?:\.\d+)? | \d+ (?:\.\d+)? | (?<![\w.]) \.\d+ ) (?: [eE][-+]?\d{1,3}\b )?
+    )""",
+    re.VERBOSE,
+)
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
 """Chinese and Japanese are counted by the character."""
 
@@ -87,16 +92,18 @@ class Regex(_Comparison):
 
 
 def contains(output: str, expected: str) -> bool:
-    """As whole words, so that `4` is not found in `14`, nor `no` in `not`."""
+    """As whole words, so that `4` is not found in `14` or `4.5`, nor `no` in `not`."""
     edge = "[0-9_a-zß-ӿ]"
     wanted = normalise(expected)
     before, after = (re.match(edge, end) for end in (wanted[:1], wanted[-1:]))
-    pattern = (f"(?<!{edge})" if before else "") + re.escape(wanted) + (f"(?!{edge})" if after else "")
+    pattern = re.escape(wanted)
+    pattern = rf"(?<!{edge})(?<!\d[.,](?=\d)){pattern}" if before else pattern
+    pattern = rf"{pattern}(?!{edge}|(?<=\d)[.,]\d)" if after else pattern
     return bool(re.search(pattern, normalise(output)))
 
 
 def is_number(text: str) -> bool:
-    return bool(_PLAIN_NUMBER.fullmatch(text))
+    return bool(_NUMBER.fullmatch(text.lstrip("$€£+").rstrip(" %")))
 
 
 def json_object(text: str) -> Json | None:
@@ -109,8 +116,10 @@ def json_object(text: str) -> Json | None:
 
 
 def _last_number(text: str) -> Decimal | None:
-    numbers = _NUMBER.findall(text)
-    return Decimal(re.sub("[,$€£]", "", numbers[-1]).replace("−", "-")) if numbers else None
+    if not (numbers := _NUMBER.findall(text)):
+        return None
+    number, _, divisor = re.sub("[,$€£]", "", numbers[-1]).replace("−", "-").partition("/")
+    return Decimal(number) / Decimal(divisor) if divisor else Decimal(number)
 
 
 def _same(found: object, wanted: object) -> bool:

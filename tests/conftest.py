@@ -1,0 +1,13 @@
+import pytest
+from hypothesis import settings
+
+from tests.server import Server
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running

@@ -1,0 +1,153 @@
+import csv
+import io
+import json
+import zipfile
+from datetime import datetime
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from autocontext.datasets import Columns, Dataset, choose_columns, read_table
+from autocontext.datasets.delimited import read_delimited
+from autocontext.errors import InputError
+
+PAIRS = [("Hi, café; ok", "007"), ("Second", "NA")]
+CSV = 'input,expected\n"Hi, café; ok",007\nSecond,NA\n'
+OBJECTS = [{"input": text, "expected": answer} for text, answer in PAIRS]
+
+
+def dataset(kit, name, content, inputs=(), expected=""):
+    table = read_table(kit.write(name, content), [*inputs, expected])
+    return Dataset.of(table, choose_columns(table, inputs, expected))
+
+
+def pairs(found):
+    return [(*case.inputs.values(), case.expected) for case in found.cases]
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return book
+
+
+def saved(book):
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+FORMS = {
+    "plain.csv": CSV,
+    "bom.csv": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "old-mac.csv": CSV.replace("\n", "\r"),
+    "semicolons.csv": 'sep=;\nQuestion;ANSWER\n"Hi, café; ok";007\n;\nSecond;NA;\n',
+    "title.csv": "Tickets, March\n\n" + CSV + "\n,\n",
+    "spaces.csv": ' Text , Label \n"Hi, café; ok", 007\n Second ,NA',
+    "index.csv": ',id,text,label\n0,a,"Hi, café; ok",007\n1,b,Second,NA\n',
+    "joined.csv": CSV.replace("Second", "input,expected\nSecond"),
+    "one-known.csv": CSV.replace("expected", "team"),
+    "old-output.csv": 'input,output,expected\n"Hi, café; ok",x,007\nSecond,y,NA\n',
+    "unicode.txt": "input\texpected\nHi, café; ok\t007\nSecond\tNA\n".encode("utf-16"),
+    "list.json": json.dumps(OBJECTS, indent=2),
+    "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}),
+    "lines.jsonl": "\n\n".join(map(json.dumps, OBJECTS)),
+    "lines.json": json.dumps(OBJECTS[0]) + '\n{"Expected": "NA", "INPUT": "Second"}',
+    "book.xlsx": saved(
+        workbook(About=[["Read me"]], Rows=[["Title"], [], [None, "Text", "Label"], *([None, *p] for p in PAIRS)])
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_files_as_people_save_them(kit, name):
+    assert pairs(dataset(kit, name, FORMS[name])) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "", "is empty"),
+        ("a.csv", "input,expected\n", "no usable rows"),
+        ("a.csv", "first,second\na,b\n", "which column is the input: 'first', 'second'"),
+        ("a.csv", "question,context,answer\na,b,c\n", "--input-column"),
+        ("a.csv", "text,label,answer\na,b,c\n", "--expected-column"),
+        ("a.csv", "text,Text,label\na,b,c\n", "two columns are called 'text'"),
+        ("a.csv", "input,expected\na,b\nwell, then,c\n", "line 3: 3 values"),
+        ("a.csv", 'input,expected\n"open,b\nc,d\n', "line 2.*quote"),
+        ("a.csv", "input,expected\ncafé,b\n".encode("cp1252"), "line 2: the encoding is not UTF-8"),
+        ("a.csv", "input,expected\n" + "x" * 1_000_001 + ",b", "1,?000,?00[01]"),
+        ("a.jsonl", '{"input": "a"}\n{"input": }', "line 2: not valid JSON"),
+        ("a.jsonl", '{"input": "\\ud83d"}', "row 1"),
+        ("a.json", "[1]", "expected an object"),
+        ("a.json", "[" * 100_000, "nested too deeply"),
+        ("a.json", json.dumps({"train": OBJECTS, "test": OBJECTS}), "several lists"),
+        ("a.xls", b"\xd0\xcf\x11\xe0", "old or password-protected"),
+        ("a.xlsx", b"PK\x03\x04 torn", "not a readable"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_what_cannot_be_read_names_its_cause(kit, name, content, cause):
+    with pytest.raises(InputError, match=cause):
+        dataset(kit, name, content)
+
+
+def test_named_columns_and_rows_left_out(kit):
+    found = dataset(
+        kit, "a.csv", "Report\nSubject,Body,Team\na,b,x\n,,y\nc,d,\n", ["subject", "body"], "team"
+    ).labelled()
+    assert pairs(found) == [("a", "b", "x")]
+    assert [note.rpartition(" with ")[2] for note in found.notes] == [
+        "no input (line 4).",
+        "no expected answer (line 5).",
+    ]
+
+
+def test_quotes_in_tsv_may_be_plain_characters(kit):
+    assert pairs(dataset(kit, "a.tsv", 'text\tlabel\n"Hi" she said\ta\n')) == [('"Hi" she said', "a")]
+
+
+def test_json_values_keep_their_spelling(kit):
+    content = '{"input": "a\u2028b", "expected": 1.10}\n{"input": 7, "expected": {"n": 1.5, "ok": true}}'
+    assert pairs(dataset(kit, "a.jsonl", content)) == [("a\u2028b", "1.10"), ("7", '{"n": 1.5, "ok": true}')]
+
+
+def test_cells_read_as_they_are_shown(kit):
+    book = workbook(Rows=[["input", "expected"], ["a", 7], ["b", 3.0], ["c", datetime(2024, 3, 1)], ["d", 0.25]])
+    book["Rows"]["B2"].number_format, book["Rows"]["B5"].number_format = "000", "0%"
+    assert [case.expected for case in dataset(kit, "a.xlsx", saved(book)).cases] == ["007", "3", "2024-03-01", "25%"]
+
+
+def test_one_of_several_sheets_must_be_named(kit):
+    path = kit.write("a.xlsx", saved(workbook(A=[["text", "label"], ["a", "x"]], B=[["text", "label"], ["b", "y"]])))
+    with pytest.raises(InputError, match="several sheets: A, B"):
+        read_table(path)
+    assert read_table(path.with_name("a.xlsx#B")).rows == [(2, ["b", "y"])]
+
+
+def test_a_workbook_that_unpacks_too_far_is_refused(kit, monkeypatch):
+    monkeypatch.setattr("autocontext.datasets.workbook.MAX_UNPACKED_BYTES", 1000)
+    with zipfile.ZipFile(kit.folder / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("sheet", "0" * 2000)
+    with pytest.raises(InputError, match="unpacks to over"):
+        read_table(kit.folder / "a.xlsx")
+
+
+def test_a_second_file_may_name_its_columns_otherwise_or_have_no_answers(kit):
+    known = Columns(("message",), "team")
+    [case] = Dataset.like(kit.write("a.csv", "Text,Label\na,x\n"), known).cases
+    assert (case.inputs, case.expected) == ({"message": "a"}, "x")
+    assert pairs(Dataset.like(kit.write("b.csv", "message,sent\na,monday\n"), known)) == [("a", None)]
+
+
+CELL = st.text('ab,;|\t"\n é', min_size=1).map(str.strip).filter(bool)
+
+
+@given(st.lists(st.tuples(CELL, CELL).map(list), min_size=1), st.sampled_from(",;\t|"))
+def test_whatever_a_csv_writer_wrote_is_read_back(rows, separator):
+    csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows([("text", "label"), *rows])
+    assert [cells for _, cells in read_delimited("a", text.getvalue(), ()).rows] == rows

@@ -1,0 +1,72 @@
+import json
+import shutil
+
+import pytest
+
+from autocontext.errors import RejectedError
+from autocontext.knowledge import load
+from tests.world import jsonl, learns_from_examples, learns_nothing, parcels
+
+NEW = parcels(60, start=1000)
+
+
+@pytest.fixture
+def provider(kit, solve):
+    provider = kit.model(learns_from_examples)
+    kit.json(*solve)
+    kit.write("new.jsonl", jsonl(NEW))
+    provider.requests.clear()
+    return provider
+
+
+def test_apply_answers_in_file_order_and_scores_if_labelled(kit, provider):
+    labelled = kit.json("apply", "depots", "--data", "new.jsonl")
+    assert (labelled["score"], labelled["outputs"]) == (1, [row["expected"] for row in NEW])
+    kit.write("bare.csv", "Text\n" + "\n".join(row["input"] for row in NEW))
+    bare = kit.json("apply", "depots", "--data", "bare.csv")
+    assert (bare["score"], bare["outputs"], bare["calls"]) == (None, labelled["outputs"], 0)
+    assert kit.json("apply", "depots", "--data", "bare.csv", "--fresh")["calls"] == 60
+
+
+def test_apply_says_when_the_search_saw_the_rows(kit, provider):
+    assert "may flatter" in kit.run("apply", "depots", "--data", "parcels.jsonl").stderr
+
+
+def test_apply_refuses_what_its_ceiling_cannot_cover(kit, provider):
+    result = kit.run("apply", "depots", "--data", "new.jsonl", "--max-calls", 10)
+    assert (result.exit_code, provider.requests) == (2, [])
+
+
+def test_a_failed_row_is_no_score_and_a_failing_exit(kit, provider):
+    def script(request):
+        if "p1001" in request.messages[-1].content:
+            raise RejectedError("Too long.")
+        return learns_from_examples(request)
+
+    provider.script = script
+    result = kit.run("apply", "depots", "--data", "new.jsonl", "--json")
+    answers = json.loads(result.stdout)
+    assert (result.exit_code, answers["score"], answers["outputs"][1]) == (3, 1, None)
+    assert answers["errors"] == ["Line 2: Too long."]
+
+
+def test_check_measures_afresh_from_a_bundle_alone(kit, provider):
+    kit.run("export", "depots", "--output", "depots.json")
+    shutil.rmtree(kit.folder / "runs")
+    assert kit.json("check", "depots.json", "--data", "new.jsonl")["regression"] is False
+    provider.script = learns_nothing
+    result = kit.run("check", "depots.json", "--data", "new.jsonl")
+    assert (result.exit_code, result.stdout.splitlines()[0]) == (1, "Regression.")
+
+
+def test_check_catches_a_harmful_hand_edit(kit, provider):
+    edited = kit.run("export", "depots").stdout.replace('"text": "Name the depot."', '"text": "always answer north"')
+    assert not load(kit.write("depots.json", edited)).proven
+    assert kit.run("check", "depots.json", "--data", "new.jsonl").exit_code == 1
+
+
+def test_a_bundle_file_cannot_run_code(kit, provider):
+    kit.write("trap.py", "open('sprung', 'w')")
+    kit.write("depots.json", kit.run("export", "depots").stdout.replace('"exact"', '"trap.py:score"'))
+    assert "add --scorer trap.py:score" in kit.run("check", "depots.json", "--data", "new.jsonl").stderr
+    assert not (kit.folder / "sprung").exists()

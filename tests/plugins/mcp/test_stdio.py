@@ -1,0 +1,61 @@
+"""A real MCP client against `autoctx mcp-serve` in its own process."""
+
+import asyncio
+import os
+import sys
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from tests.world import jsonl, parcels
+
+
+@pytest.mark.parametrize("options", [{}, {"mode": "legacy"}])
+def test_every_operation_is_a_tool(kit, options):
+    kit.write("parcels.jsonl", jsonl(parcels(150)))
+    environment = {**os.environ, "AUTOCONTEXT_AGENT_PROVIDER": "deterministic"}
+    server = StdioServerParameters(command=sys.executable, args=["-m", "autocontext", "mcp-serve"], env=environment)
+    solve = {"goal": "Name the depot.", "data": "parcels.jsonl", "name": "depots"}
+    calls = {
+        "solve_scenario": solve | {"run_id": "job"},
+        "run_scenario": {"name": "depots", "dry_run": True},
+        "resume_run": {"run": "job"},
+        "apply_context": {"name": "depots", "input": "bricks"},
+        "check_context": {"name": "depots", "data": "parcels.jsonl"},
+        "list_runs": {},
+        "get_run_status": {},
+        "show_run": {"best": True},
+        "watch_run": {},
+        "export_context": {"run": "job"},
+        "evaluate_output": {"prompt": "p", "output": "o", "rubric": "r"},
+        "list_plugins": {},
+    }
+    mistakes = [
+        ("solve_scenario", solve | {"max_calls": "many"}, "max_calls: expected a whole number"),
+        ("solve_scenario", solve | {"base_url": "http://127.0.0.1:1"}, "only on the command line"),
+        ("export_context", {"run": "job", "output": "x"}, "only on the command line"),
+        ("get_run_status", {"run": "absent"}, "no run or scenario called 'absent'"),
+        ("absent", {}, "There is no tool"),
+    ]
+    progress = []
+
+    async def on_progress(done, total, message):
+        progress.append(done)
+
+    async def session():
+        async with Client(server, **options) as client:
+            tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+            results = {n: await client.call_tool(n, given, progress_callback=on_progress) for n, given in calls.items()}
+            return tools, results, [await client.call_tool(name, given) for name, given, _ in mistakes]
+
+    tools, results, refusals = asyncio.run(session())
+    assert tools.keys() == calls.keys()
+    assert [tools[name].annotations.read_only_hint for name in ("list_runs", "solve_scenario")] == [True, False]
+    assert "base_url" not in tools["solve_scenario"].input_schema["properties"]
+    assert [name for name, result in results.items() if result.is_error] == []
+    assert results["solve_scenario"].structured_content == kit.json("resume", "job")
+    assert results["apply_context"].structured_content["outputs"] == ["south"]
+    assert progress
+    for refusal, (*_, cause) in zip(refusals, mistakes, strict=True):
+        assert refusal.is_error
+        assert cause in refusal.content[0].text

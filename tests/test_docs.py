@@ -1,0 +1,38 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from autocontext import Op
+from autocontext.evolve import solve
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLES = [
+    pytest.param(code, id=f"{page.stem}-{number}")
+    for page in PAGES
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+]
+
+
+@pytest.mark.parametrize("code", EXAMPLES)
+def test_python_examples_run(kit, code):
+    if "tickets.bundle.json" in code:
+        solve("Route.", ROOT / "contrib/examples/tickets/tickets.csv", name="tickets", provider="deterministic")
+        kit.run("export", "tickets", "--output", "tickets.bundle.json")
+    exec(code, names := {"__name__": "example"})
+    for name, value in names.items():
+        if name.startswith("test_"):
+            value(kit)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([\w/]+\.md)(?:#([\w-]+))?\)", page.read_text()):
+        headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)
+        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_tool_is_listed(kit):
+    page = (ROOT / "docs/configuration.md").read_text()
+    assert [op.name for op in kit.app().plugins.offers("operations", Op).values() if f"`{op.tool}`" not in page] == []

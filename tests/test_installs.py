@@ -1,0 +1,80 @@
+"""Each documented way to install, into an empty environment, used from outside the checkout.
+
+They install the last commit, not the working tree.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+ROOT = Path(__file__).parents[1]
+UV = ROOT / "scripts/uv"
+
+
+def run(*command, cwd=None):
+    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def clone(kit):
+    run("git", "clone", "--quiet", ROOT, "clone")
+    return kit.folder / "clone"
+
+
+@pytest.fixture
+def env(kit):
+    run(sys.executable, "-m", "venv", "env")
+    return kit.folder / "env/bin"
+
+
+def plugins(programs):
+    listed = json.loads(run(programs / "autoctx", "plugins", "--json"))["plugins"]
+    assert not any(plugin["problems"] for plugin in listed)
+    return {plugin["name"] for plugin in listed}
+
+
+def assert_solves(programs, clone):
+    shutil.rmtree(clone)
+    data = ROOT / "contrib/examples/tickets/tickets.csv"
+    report = run(programs / "autoctx", "solve", "Route.", "--data", data, "--provider", "deterministic", "--json")
+    assert json.loads(report)["verdict"] == "promoted"
+
+
+def test_pip_from_built_wheels(kit, clone, env):
+    run(UV, "build", "--all-packages", "--out-dir", kit.folder / "dist", cwd=clone)
+    # Named as files, so that no index is ever asked for one of our names.
+    run(env / "pip", "install", *(path for path in (kit.folder / "dist").glob("*.whl") if "local" not in path.name))
+    assert_solves(env, clone)
+    assert "local" not in plugins(env)
+
+
+def test_pip_from_a_git_url(clone, env):
+    run(env / "pip", "install", f"git+{clone.as_uri()}")
+    assert_solves(env, clone)
+
+
+def test_pip_from_a_checkout_with_an_extra(clone, env):
+    run(env / "pip", "install", ".[local]", cwd=clone)
+    assert_solves(env, clone)
+    assert "local" in plugins(env)
+
+
+def test_uv_tool_from_a_git_url(kit, clone):
+    kit.setenv(UV_TOOL_DIR=str(kit.folder / "tools"), UV_TOOL_BIN_DIR=str(kit.folder / "bin"))
+    run(UV, "tool", "install", "--python", sys.executable, f"git+{clone.as_uri()}")
+    assert_solves(kit.folder / "bin", clone)
+
+
+def test_the_kernel_with_one_plugin(clone, env):
+    run(env / "pip", "install", "./kernel", "./plugins/mcp", cwd=clone)
+    shutil.rmtree(clone)
+    assert plugins(env) == {"mcp"}
+    assert "solve" not in run(env / "autoctx", "--help")
+    assert "MCP tool" in run(env / "autoctx", "mcp-serve", "--help")

@@ -1,0 +1,78 @@
+"""Real models: one in the process, and one behind a llama.cpp server."""
+
+import asyncio
+import re
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from autocontext.local.engine import Local
+from autocontext.models import Endpoint, Message, Request
+
+pytestmark = pytest.mark.slow
+ROOT = Path(__file__).parents[1]
+TICKETS = ROOT / "contrib/examples/tickets"
+
+
+def test_the_readme_example_in_a_fresh_clone(kit):
+    subprocess.run(["git", "clone", "--quiet", ROOT, "clone"], check=True)
+    command = re.search(r"^scripts/uv run --extra local (?:.*\\\n)*.*", (ROOT / "README.md").read_text(), re.MULTILINE)
+    done = subprocess.run(command[0], shell=True, cwd="clone", capture_output=True, text=True)
+    assert done.stdout.startswith("Promoted"), done.stdout + done.stderr
+
+
+def test_the_local_model_keeps_to_a_schema_and_reports_truncation():
+    def ask(**options):
+        question = (Message("user", "Tell me about bicycles."),)
+        return asyncio.run(
+            Local(Endpoint()).complete(Request(question, model="HuggingFaceTB/SmolLM2-360M-Instruct", **options))
+        )
+
+    assert ask(schema={"enum": ["yes", "no"]}, max_tokens=10).text in ('"yes"', '"no"')
+    cut_off = ask(max_tokens=3)
+    assert (cut_off.stop, cut_off.usage.tokens_out) == ("truncated", 3)
+
+
+def test_a_folder_without_a_model_is_a_clear_error(kit):
+    result = kit.run("judge", "-p", "p", "-o", "o", "-r", "r", "--provider", "local", "--model", kit.folder)
+    assert (result.exit_code, "Cannot load" in result.stderr) == (3, True)
+
+
+@pytest.fixture
+def llama(kit):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    log, url = kit.folder / "llama.log", f"http://127.0.0.1:{port}"
+    with log.open("w") as output:
+        process = subprocess.Popen([ROOT / "scripts/local-model", "360M", str(port)], stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + 900
+        while process.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx.TransportError):
+                if httpx.get(f"{url}/health").is_success:
+                    yield url
+                    return
+            time.sleep(0.5)
+        pytest.fail(log.read_text())
+    finally:
+        process.kill()
+        process.wait()
+
+
+def test_a_llama_cpp_server(kit, llama):
+    kit.setenv(AUTOCONTEXT_AGENT_BASE_URL=llama)
+    data, prompt = TICKETS / "tickets.csv", TICKETS / "prompt.txt"
+    report = kit.json("solve", "Tickets", "--data", data, "--prompt", prompt, "--iterations", 3)
+    assert (report["verdict"], report["model"]) == ("promoted", "openai-compatible/SmolLM2-360M")
+    assert report["tokens_in"] > report["tokens_out"] > 0
+    assert kit.json("apply", "tickets", "--input", "I left my phone in the basket today")["outputs"] == [
+        "lost_property"
+    ]
+    too_long = kit.run("apply", "tickets", "--input", "word " * 9000)
+    assert (too_long.exit_code, "answered 400" in too_long.stderr) == (3, True)
