@@ -21,7 +21,9 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        raw = self.rfile.read(int(self.headers.get("content-length", 0)))
+        length = int(self.headers.get("content-length", 0))
+        if len(raw := self.rfile.read(length)) < length:
+            return  # The client was killed halfway.
         request = SimpleNamespace(path=self.path, headers=self.headers, body=json.loads(raw or "null"))
         self.server.requests.append(request)
         reply = self.server.respond(request)

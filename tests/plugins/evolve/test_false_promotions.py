@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from itertools import islice
 from random import Random
 from statistics import fmean
 
@@ -14,13 +15,13 @@ from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.search import Search
 from autocontext.knowledge import Prompt, Task
 from autocontext.models import Reply
-from autocontext.promotion import PairedTest
+from autocontext.promotion import Claim
 from autocontext.scenario import Case
 from tests.world import role_of
 
-RUNS = 1000
+FINALISTS = 1000
 CASES = [Case({"input": f"row{number}"}, "right") for number in range(100)]
-SEARCH, SEALED = CASES[:40], CASES[40:]
+SEARCH, SEALED = CASES[:40], {case.key: case for case in CASES[40:]}
 TASK = Task("noise", "Guess.", ("input",), "expected", "exact")
 
 
@@ -48,10 +49,10 @@ async def verdict(seed, bus, proposers):
     setting = Setting("run", TASK, SEARCH, [], False, dict.fromkeys(INSTRUCTIONS, model), INSTRUCTIONS, bus)
     search = Search(setting, start, evaluator, proposers, seed)
     while len(search.history) < 4 and await search.incumbent.failures(1):
-        search.absorb(await search.next_generation())
+        search.absorb(await search.next_generation(persist=True))
     if search.incumbent.context == start:
         return None
-    proof = await prove(start, search.incumbent.context, SEALED, PairedTest(len(SEALED), True), evaluator)
+    proof = await prove(start, search.incumbent.context, SEALED, Claim(tuple(SEALED), use=1), True, evaluator)
     return proof.comparison.verdict
 
 
@@ -59,9 +60,7 @@ def test_at_most_one_in_twenty_finalists_is_promoted(kit):
     app = kit.app()
     proposers = {name: app.plugins.load(offer) for name, offer in app.plugins.offers("proposers", Offer).items()}
 
-    async def main():
-        return [await verdict(seed, app.bus, proposers) for seed in range(RUNS)]
-
-    tested = [found for found in asyncio.run(main()) if found]
-    assert len(tested) > RUNS / 2
+    verdicts = (asyncio.run(verdict(seed, app.bus, proposers)) for seed in range(4 * FINALISTS))
+    tested = list(islice(filter(None, verdicts), FINALISTS))
+    assert len(tested) == FINALISTS
     assert fmean(found == "promoted" for found in tested) <= 0.05

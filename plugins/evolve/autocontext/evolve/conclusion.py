@@ -16,7 +16,7 @@ from autocontext.evolve.report import Report
 from autocontext.evolve.runs import Run
 from autocontext.evolve.search import Search
 from autocontext.knowledge import STAND_IN, Renderer, Shelf, fenced, playbook
-from autocontext.promotion import Candidate, Claim, Evaluation, Registry, Trial, Verdict
+from autocontext.promotion import Candidate, Evaluation, Registry, Trial, Verdict
 from autocontext.records import digest
 from autocontext.text import count
 
@@ -28,7 +28,7 @@ class Conclusion:
     job: Job
     search: Search
 
-    def conclude(self, proof: Proof | None, claim: Claim | None, bill: Bill) -> Report:
+    def conclude(self, proof: Proof | None, bill: Bill) -> Report:
         """`proof` is None when the search found nothing to test."""
         known = list(self.search.incumbent.outcomes.values())
         pairs = list(zip(proof.baseline, proof.finalist, strict=True) if proof else zip(known, known, strict=True))
@@ -37,8 +37,8 @@ class Conclusion:
         verdict = self._record(scored, proof, notes) if scored else "not_shown_better"
         if proof and proof.cut_short:
             notes.append("The budget ran out before the proof was complete.")
-        if claim and claim.caution:
-            notes.append(claim.caution)
+        if proof and proof.claim.caution:
+            notes.append(proof.claim.caution)
         if proof and Renderer(self.search.incumbent.context).schema:
             notes.append("This context constrains the reply: send the bundle's `schema`, and read with its `answer`.")
         adopted = [

@@ -78,13 +78,13 @@ def _lasting(path: Path | None) -> Path | None:
 def _name_for(goal: str, runs: Runs) -> str:
     """The goal's first words, made distinct if another goal begins the same way."""
     name = "-".join(re.findall(r"[^\W_]+", normalise(goal))[:4])[:48] or "task"
-    taken = any(runs.job(run).task.goal != goal for run in runs.latest(name, 1))
+    taken = any(runs.recipe(run).task.goal != goal for run in runs.latest(name, 1))
     return f"{name}-{digest(goal)[:6]}" if taken else name
 
 
 def _require_same_inputs(task: Task, runs: Runs) -> None:
     for run in runs.latest(task.name, 1):
-        before = runs.job(run).task.input_columns
+        before = runs.recipe(run).task.input_columns
         if sorted(map(column_key, before)) != sorted(map(column_key, task.input_columns)):
             raise InputError(
                 f"The scenario {task.name} takes {', '.join(before)}, but this data has "

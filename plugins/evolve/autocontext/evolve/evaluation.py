@@ -58,8 +58,8 @@ class Evaluator:
     width: int = SMALLEST_BLOCK
 
     def blocks(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
-        """Batches that fill the provider, between which a test may stop."""
-        size = max(SMALLEST_BLOCK, self.width)
+        """Batches whose pairs fill the provider, between which a test may stop."""
+        size = max(SMALLEST_BLOCK, self.width // 2)
         return (items[start : start + size] for start in range(0, len(items), size))
 
     async def run(

@@ -25,6 +25,8 @@ class Generation:
     pairs: int = 0
     wins: int = 0
     losses: int = 0
+    pass_fail: bool = True
+    """Whether every score so far has been 0 or 1."""
     outcomes: tuple[Outcome, ...] = ()
     """What was newly learned of the context that came out ahead."""
 

@@ -10,8 +10,6 @@ from autocontext.context import Context
 from autocontext.datasets import Split
 from autocontext.knowledge import Task
 
-MOST_PAIRS = 500
-
 
 @attrs.frozen
 class Recipe:
@@ -43,10 +41,6 @@ class Job:
     @property
     def task(self) -> Task:
         return self.recipe.task
-
-    def pairs(self, calls_per_case: int) -> int:
-        """The sealed rows that the proof may use. It is given up to half of the calls."""
-        return min(len(self.split.sealed), MOST_PAIRS, self.ceiling.calls // (4 * calls_per_case))
 
     def sealed_order(self) -> list[str]:
         rows = [case.key for case in self.split.sealed]

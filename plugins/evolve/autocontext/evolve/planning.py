@@ -9,6 +9,7 @@ from autocontext.calls import Ceiling, RoleModel, estimate_tokens
 from autocontext.context import Context, Edit
 from autocontext.datasets import split
 from autocontext.errors import InputError
+from autocontext.evolve.allowance import Allowance
 from autocontext.evolve.drafting import Draft
 from autocontext.evolve.job import Job, Recipe
 from autocontext.evolve.options import SearchOptions
@@ -24,10 +25,9 @@ from autocontext.promotion import PRODUCTION, Candidate, Registry, SealedRows, s
 from autocontext.scenario import Scorer
 from autocontext.text import aligned, count
 
-USUAL_GENERATIONS = 7
-CASES_PER_GENERATION = 60
 PROMPT_GROWTH = 2.5
-"""Rough figures for the estimate. Only the ceiling is a promise."""
+"""A rough figure for the estimate. Only the ceiling is a promise."""
+NOTHING_PROVABLE = "nothing: that takes more sealed rows, or more calls"
 
 
 @attrs.frozen
@@ -70,9 +70,6 @@ class Plan(Result):
         )
 
 
-NOTHING_PROVABLE = "nothing: that takes more sealed rows, or more calls"
-
-
 def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, models: Mapping[str, RoleModel]) -> Job:
     app, task = call.app, draft.recipe.task
     files = [found.labelled() if scorer.needs_expected else found for found in (draft.data, draft.sealed) if found]
@@ -100,7 +97,7 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, m
         ceiling=Ceiling.of(options.max_calls, options.max_cost, (m.ref for m in models.values() if not m.priced)),
         generations=options.iterations or app.settings.whole_number("GENERATIONS", project_key="gens"),
         concurrency=models["competitor"].concurrency if models else 1,
-        seed=options.seed,
+        seed=Runs(app.store).count(task.name) if options.seed is None else options.seed,
         notes=(
             *(note for found in files for note in found.notes),
             *divided.notes,
@@ -129,7 +126,7 @@ def _starting_point(call: Call, recipe: Recipe, seed: Context, environment: str)
         return seed, ""
     context = Shelf(registry).bundle(active).context
     its_run = runs.get(active.provenance.author_id)
-    if its_run and runs.job(its_run).recipe.prompt == recipe.prompt and (is_static(context) or not recipe.static):
+    if its_run and runs.recipe(its_run).prompt == recipe.prompt and (is_static(context) or not recipe.static):
         return context, "The search starts from the active context, and must beat it."
     return (
         seed,
@@ -138,12 +135,8 @@ def _starting_point(call: Call, recipe: Recipe, seed: Context, environment: str)
 
 
 def make_plan(call: Call, draft: Draft, job: Job, scorer: Scorer, models: Mapping[str, RoleModel]) -> Plan:
-    per_case = 1 + scorer.calls
-    pass_fail = scorer.pass_fail
-    claim = SealedRows(call.app.store, job.environment).preview(job.sealed_order(), job.pairs(per_case), pass_fail)
-    per_generation = min(CASES_PER_GENERATION, len(job.split.search))
-    cases = ((job.generations or USUAL_GENERATIONS) + 1) * per_generation + 2 * len(claim.rows)
-    calls = min(cases * per_case, job.ceiling.calls)
+    allowance, pass_fail = Allowance(job, 1 + scorer.calls), scorer.pass_fail
+    claim = SealedRows(call.app.store, job.environment).preview(job.sealed_order(), allowance.pairs, pass_fail)
     return Plan(
         scenario=job.task.name,
         rows=sum(len(found.cases) for found in (draft.data, draft.sealed) if found),
@@ -153,8 +146,8 @@ def make_plan(call: Call, draft: Draft, job: Job, scorer: Scorer, models: Mappin
         expected_column=job.task.expected_column,
         scorer=job.task.scorer,
         models={role: str(ref) for role, ref in job.models.items()},
-        estimated_calls=calls,
-        estimated_cost_usd=_estimated_cost(job, calls // per_case, models),
+        estimated_calls=allowance.estimated_calls,
+        estimated_cost_usd=_estimated_cost(allowance, models),
         max_calls=job.ceiling.calls,
         max_cost_usd=job.ceiling.usd,
         smallest_provable_gain=smallest_provable_gain(len(claim.rows), pass_fail, claim.alpha),
@@ -162,13 +155,14 @@ def make_plan(call: Call, draft: Draft, job: Job, scorer: Scorer, models: Mappin
     )
 
 
-def _estimated_cost(job: Job, cases: int, models: Mapping[str, RoleModel]) -> float | None:
+def _estimated_cost(allowance: Allowance, models: Mapping[str, RoleModel]) -> float | None:
+    job, generations = allowance.job, allowance.generations
+    cases = allowance.estimated_calls // allowance.calls_per_case
     sample, renderer = job.split.search[:50], Renderer(job.start)
     if not (sample and models and all(model.priced for model in models.values())):
         return None
     prompt = fmean(sum(estimate_tokens(m.content) for m in renderer.messages(case.inputs)) for case in sample)
     answer = fmean(estimate_tokens(case.expected) + 10 if case.expected else 300 for case in sample)
-    generations = job.generations or USUAL_GENERATIONS
     reflection = Usage(round(600 + 4 * (prompt + answer)), 300)
     work = {
         "competitor": (cases, Usage(round(prompt * PROMPT_GROWTH), round(answer))),

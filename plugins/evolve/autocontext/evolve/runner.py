@@ -8,13 +8,15 @@ from typing import Any
 import attrs
 
 from autocontext import Offer
-from autocontext.calls import Ceiling, RoleModel, Session
+from autocontext.calls import RoleModel, Session
+from autocontext.context import Context
 from autocontext.errors import AutoctxError, BudgetError
+from autocontext.evolve.allowance import Allowance
 from autocontext.evolve.conclusion import Conclusion
 from autocontext.evolve.evaluation import Evaluator
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.job import Job
-from autocontext.evolve.proof import prove
+from autocontext.evolve.proof import Proof, prove
 from autocontext.evolve.proposing import Setting
 from autocontext.evolve.report import Report
 from autocontext.evolve.runs import Run, Runs
@@ -23,12 +25,10 @@ from autocontext.evolve.search import Search
 from autocontext.extensions import HookEvents
 from autocontext.knowledge import Bundle, Shelf
 from autocontext.operations import Call
-from autocontext.promotion import Claim, PairedTest, Provenance, Registry, SealedRows
+from autocontext.promotion import Provenance, Registry, SealedRows
 from autocontext.redaction import redact
 from autocontext.scenario import Scorer
-
-PROOF_COST_MARGIN = 2
-"""The finalist's prompt may be longer than the incumbent's is now."""
+from autocontext.text import count
 
 
 class Runner:
@@ -39,7 +39,7 @@ class Runner:
         self._call, self._run, self._job, self._session = call, run, job, session
         self._runs, self._shelf = Runs(app.store), Shelf(Registry(app.store))
         self._competitor = models["competitor"]
-        self._calls_per_case = 1 + scorer.calls
+        self._allowance = Allowance(job, 1 + scorer.calls)
         self._evaluator = Evaluator(self._competitor, scorer, job.concurrency)
         cases = job.split.search
         setting = Setting(
@@ -47,7 +47,7 @@ class Runner:
         )
         proposers = {name: app.plugins.load(offer) for name, offer in app.plugins.offers("proposers", Offer).items()}
         self._search = Search(setting, job.start, self._evaluator, proposers, job.seed)
-        self._activity = "searching"
+        self._activity, self._expected_calls = "searching", self._allowance.estimated_calls
 
     async def finish(self) -> Report:
         self._save(state="running", error="")
@@ -81,23 +81,16 @@ class Runner:
         baseline = registry.get(self._run.baseline)
         before, after = self._shelf.bundle(baseline).context, self._search.incumbent.context
         if after == before:
-            proof, claim = None, None
+            proof = None
             self._run = attrs.evolve(self._run, finalist=baseline.id, stop_reason=stop_reason)
         else:
             bundle = Bundle(self._job.task, self._competitor.max_tokens, None, after.items)
             provenance = Provenance("autocontext-run", self._run.id, (baseline.id,))
             finalist = self._shelf.keep(bundle, self._job.environment, provenance)
             self._save(finalist=finalist.id, stop_reason=stop_reason)
-            claim = self._claim()
-            self._activity = "proving"
-            self._call.listener.say(f"Testing the best candidate on up to {len(claim.rows):,} sealed rows.")
-            # The proof is measured now, on both sides: another run's replies may be from an older model.
-            self._session.scope = self._run.id
-            sealed = {case.key: case for case in self._job.split.sealed}
-            test = PairedTest(len(claim.rows), self._search.incumbent.pass_fail, claim.alpha)
-            proof = await prove(before, after, [sealed[row] for row in claim.rows], test, self._evaluator)
+            proof = await self._prove(before, after)
         with self._runs.transaction():
-            report = self._conclusion.conclude(proof, claim, self._session.bill())
+            report = self._conclusion.conclude(proof, self._session.bill())
             self._save(state="completed", report=report)
         return report
 
@@ -106,8 +99,10 @@ class Runner:
         search, limit = self._search, self._job.generations
         try:
             while len(search.history) != limit:
-                self._session.budget.ceiling = self._search_ceiling()
+                self._session.budget.ceiling = self._allowance.search_ceiling(self._usd_per_case())
                 self._activity = f"generation {len(search.history) + 1}"
+                still_to_come = self._allowance.calls_for(self._allowance.pairs)
+                self._expected_calls = max(self._expected_calls, self._session.budget.calls + still_to_come)
                 if not await search.incumbent.failures(1):
                     return "no failures were left to learn from"
                 if not await self._generation():
@@ -149,31 +144,25 @@ class Runner:
             announce_end("skipped")
         return generation
 
-    def _search_ceiling(self) -> Ceiling:
-        """What is left once the proof has been provided for."""
-        whole, cases = self._job.ceiling, 2 * self._job.pairs(self._calls_per_case)
-        lost_to_a_crash = min(self._job.concurrency, whole.calls // 20)
-        calls = whole.calls - cases * self._calls_per_case - lost_to_a_crash
-        if whole.usd is None:
-            return Ceiling(calls)
-        expected = cases * self._cost_per_case() * PROOF_COST_MARGIN
-        return Ceiling(calls, whole.usd - min(expected or whole.usd, whole.usd / 2))
-
-    def _claim(self) -> Claim:
-        budget = self._session.budget
-        budget.ceiling = self._job.ceiling
-        pairs = min(
-            self._job.pairs(self._calls_per_case), (budget.ceiling.calls - budget.calls) // (2 * self._calls_per_case)
+    async def _prove(self, baseline: Context, finalist: Context) -> Proof:
+        job, budget, pass_fail = self._job, self._session.budget, self._search.pass_fail
+        budget.ceiling = job.ceiling
+        pairs = self._allowance.affordable_pairs(budget.calls, budget.usd, self._usd_per_case())
+        claim = SealedRows(self._call.app.store, job.environment).claim(
+            self._run.id, job.sealed_order(), pairs, pass_fail
         )
-        if budget.ceiling.usd is not None and (cost := self._cost_per_case()):
-            pairs = min(pairs, int((budget.ceiling.usd - budget.usd) / (2 * cost)))
-        rows = SealedRows(self._call.app.store, self._job.environment)
-        return rows.claim(self._run.id, self._job.sealed_order(), max(pairs, 0), self._search.incumbent.pass_fail)
+        self._call.listener.say(f"Testing the best candidate on up to {count(len(claim.rows), 'sealed row')}.")
+        self._activity, self._expected_calls = "proving", budget.calls + self._allowance.calls_for(len(claim.rows))
+        # The proof is measured now, on both sides: another run's replies may be from an older model.
+        self._session.scope = self._run.id
+        sealed = {case.key: case for case in job.split.sealed}
+        return await prove(baseline, finalist, sealed, claim, pass_fail, self._evaluator)
 
-    def _cost_per_case(self) -> float:
+    def _usd_per_case(self) -> float:
+        """A scorer's calls are taken to cost twice the average one."""
         budget = self._session.budget
         average = budget.usd / budget.calls if budget.calls else 0
-        return self._search.incumbent.cost_per_case + (self._calls_per_case - 1) * 2 * average
+        return self._search.incumbent.cost_per_case + (self._allowance.calls_per_case - 1) * 2 * average
 
     @property
     def _conclusion(self) -> Conclusion:
@@ -184,7 +173,8 @@ class Runner:
         self._runs.save(self._run)
 
     def _show_progress(self) -> None:
-        self._call.listener.progress(self._session.budget.calls, self._job.ceiling.calls, self._activity)
+        calls = self._session.budget.calls
+        self._call.listener.progress(calls, max(calls, self._expected_calls), self._activity)
 
     def _announce(self, event: HookEvents, **payload: object) -> None:
         self._call.app.bus.announce(event, run_id=self._run.id, scenario=self._run.scenario, **payload)

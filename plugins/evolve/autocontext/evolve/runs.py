@@ -11,7 +11,7 @@ from sqlite_utils import Database, Migrations
 
 from autocontext.errors import AutoctxError, InputError
 from autocontext.evolve.generation import Generation
-from autocontext.evolve.job import Job
+from autocontext.evolve.job import Job, Recipe
 from autocontext.evolve.report import Report
 from autocontext.records import dumps, loads
 from autocontext.store import Store, now
@@ -96,6 +96,14 @@ class Runs:
     def job(self, run: Run) -> Job:
         [text] = self.store.read(SCHEMA).execute("SELECT job FROM evolve_jobs WHERE run_id = ?", [run.id]).fetchone()
         return loads(text, Job)
+
+    def recipe(self, run: Run) -> Recipe:
+        """A part of the job, without the cost of loading its rows."""
+        sql = "SELECT json_extract(job, '$.recipe') FROM evolve_jobs WHERE run_id = ?"
+        return loads(self.store.read(SCHEMA).execute(sql, [run.id]).fetchone()[0], Recipe)
+
+    def count(self, scenario: str) -> int:
+        return self.store.read(SCHEMA).table("evolve_runs").count_where("scenario = ?", [scenario])
 
     def generations(self, run: Run, after: int = 0) -> list[Generation]:
         sql = "SELECT generation FROM evolve_generations WHERE run_id = ? AND number > ? ORDER BY number"

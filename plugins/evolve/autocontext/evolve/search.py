@@ -38,6 +38,10 @@ class Search:
         recent = self.history[-PATIENCE:]
         return len(recent) == PATIENCE and not any(generation.adopted for generation in recent)
 
+    @property
+    def pass_fail(self) -> bool:
+        return self.incumbent.pass_fail and all(generation.pass_fail for generation in self.history[-1:])
+
     def absorb(self, generation: Generation) -> None:
         """Move past a generation, whether it was just run or is being restored."""
         if generation.adopted:
@@ -53,7 +57,7 @@ class Search:
             random = Random(f"{self._seed} {len(self.history)} {name}")
             brief = Brief(self._setting, self.incumbent, self.history, self._bundle_size(name), random)
             if (proposals := await self._proposers[name](brief)) is not None:
-                return await self._try(name, proposals, random)
+                return attrs.evolve(await self._try(name, proposals, random), pass_fail=self.pass_fail)
         return None
 
     async def _try(self, proposer: str, proposals: Sequence[Proposal], random: Random) -> Generation:
@@ -69,7 +73,7 @@ class Search:
         )
         if kept:
             challenger = Renderer(self.incumbent.context.edited(*generation.edits))
-            race = Race(sum(proposal.reach for proposal in kept), self.incumbent.pass_fail)
+            race = Race(sum(proposal.reach for proposal in kept), self.pass_fail)
             outcomes = await self._race(challenger, race, self._race_rows(challenger, kept, random))
             wins, losses = sum(d > 0 for d in race.differences), sum(d < 0 for d in race.differences)
             generation = attrs.evolve(generation, pairs=len(race.differences), wins=wins, losses=losses)

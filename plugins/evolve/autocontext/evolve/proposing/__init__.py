@@ -73,6 +73,9 @@ class Brief:
         """Up to `count` failures: those least often shown before, then the worst."""
         shown = Counter(row for generation in self.history for row in generation.shown)
         known = await self.incumbent.failures(count)
+        # A race is won on the failures that the proposer has not seen, so half of them are left for it.
+        in_all_rows = len(known) * len(self.setting.cases) // max(len(self.incumbent.outcomes), 1)
+        count = min(count, max(in_all_rows // 2, 1))
         self.random.shuffle(known)
         return sorted(known, key=lambda failure: (shown[failure[0].key], failure[1].score))[:count]
 
