@@ -52,7 +52,10 @@ def test_pip_from_built_wheels(kit, clone, env):
     # Named as files, so that no index is ever asked for one of our names.
     run(env / "pip", "install", *(path for path in (kit.folder / "dist").glob("*.whl") if "local" not in path.name))
     assert_solves(env, clone)
-    assert "local" not in plugins(env)
+    missing = subprocess.run(
+        [env / "autoctx", "apply", "route", "--input", "x", "--provider", "local"], capture_output=True
+    )
+    assert b'pip install ".[local]"' in missing.stderr
 
 
 def test_pip_from_a_git_url(clone, env):

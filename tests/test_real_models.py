@@ -11,7 +11,6 @@ from pathlib import Path
 import httpx
 import pytest
 
-from autocontext.local.engine import Local
 from autocontext.models import Endpoint, Message, Request
 
 pytestmark = pytest.mark.slow
@@ -27,6 +26,8 @@ def test_the_readme_example_in_a_fresh_clone(kit):
 
 
 def test_the_local_model_keeps_to_a_schema_and_reports_truncation():
+    from autocontext.local.engine import Local  # An extra, which the first tier does without.
+
     def ask(**options):
         question = (Message("user", "Tell me about bicycles."),)
         return asyncio.run(

@@ -2,8 +2,9 @@
 
 import asyncio
 import json
+import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stdout
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -32,7 +33,13 @@ def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
 
     def run(as_json: bool, **given: object) -> None:
         arguments = {name: value for name, value in given.items() if value not in (None, ())}
-        with reporting_errors(as_json), App(plugins) as app, closing(Terminal()) as terminal:
+        # A print in a user's scorer or extension must not end up in the result.
+        with (
+            redirect_stdout(sys.stderr),
+            reporting_errors(as_json),
+            App(plugins) as app,
+            closing(Terminal()) as terminal,
+        ):
             result = asyncio.run(operation.perform(arguments, Call(app, terminal)))
         click.echo(json.dumps(unstructure(result)) if as_json else printable(result.render()))
         raise SystemExit(result.exit_code)
@@ -49,9 +56,10 @@ def reporting_errors(as_json: bool = False) -> Iterator[None]:
     try:
         yield
     except (AutoctxError, KeyboardInterrupt) as error:
-        message = redact(str(error)) or "Interrupted."
-        click.echo(json.dumps({"error": message}) if as_json else printable(f"Error: {message}"), err=True)
-        raise SystemExit(error.exit_code if isinstance(error, AutoctxError) else INTERRUPTED) from error
+        failed = isinstance(error, AutoctxError)
+        message = redact(str(error)) if failed else "Interrupted."
+        click.echo(json.dumps({"error": message}) if as_json else printable("Error: " * failed + message), err=True)
+        raise SystemExit(getattr(error, "exit_code", INTERRUPTED)) from error
 
 
 def _parameter(field: "attrs.Attribute[Any]") -> click.Parameter:

@@ -50,7 +50,10 @@ class Context:
         return next((item.text for item in self.items if item.id == item_id), "")
 
     def parameter(self, name: str) -> Any:
-        return json.loads(self.text(name) or "null")
+        try:
+            return json.loads(self.text(name) or "null")
+        except ValueError as error:
+            raise ValueError(f"the parameter {name} is not JSON") from error
 
     def edited(self, *edits: Edit) -> "Context":
         items = {item.id: item for item in self.items}

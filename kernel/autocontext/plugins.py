@@ -1,6 +1,6 @@
 """Finds plugins and collects what they offer. One that breaks is named and left out."""
 
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, distributions, entry_points
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, TypeVar
 
@@ -57,12 +57,11 @@ class Plugins:
     def find(self, hook: str, kind: type[Entry], name: str) -> Entry:
         offers = self.offers(hook, kind)
         if name not in offers:
-            from difflib import get_close_matches
-
-            advice = f'If it is an extra, install it from your clone: pip install ".[{name}]"'
-            for similar in get_close_matches(name, offers, n=1, cutoff=0.7):
-                advice = f"Did you mean {similar}?"
-            raise InputError(f"{name!r} is not among the installed {hook}: {', '.join(offers) or 'none'}. {advice}")
+            missing = f"{name!r} is not among the installed {hook}: {', '.join(offers) or 'none'}."
+            suites = distributions(name="autoctx-suite")
+            if any(name in (suite.metadata.get_all("Provides-Extra") or ()) for suite in suites):
+                raise InputError(f'{missing} Install it from your clone of autoctx: pip install ".[{name}]"')
+            raise InputError(missing)
         return offers[name]
 
     def load(self, entry: Op | Backend | Offer) -> Any:

@@ -47,6 +47,7 @@ FORMS = {
     "old-mac.csv": CSV.replace("\n", "\r"),
     "semicolons.csv": 'sep=;\nQuestion;ANSWER\n"Hi, café; ok";007\n;\nSecond;NA;\n',
     "title.csv": "Tickets, March\n\n" + CSV + "\n,\n",
+    "title-and-total.csv": "Tickets, March\n" + CSV.replace("expected", "team") + "Total,2",
     "spaces.csv": ' Text , Label \n"Hi, café; ok", 007\n Second ,NA',
     "index.csv": ',id,text,label\n0,a,"Hi, café; ok",007\n1,b,Second,NA\n',
     "joined.csv": CSV.replace("Second", "input,expected\nSecond"),
@@ -109,6 +110,11 @@ def test_named_columns_and_rows_left_out(kit):
 
 def test_quotes_in_tsv_may_be_plain_characters(kit):
     assert pairs(dataset(kit, "a.tsv", 'text\tlabel\n"Hi" she said\ta\n')) == [('"Hi" she said', "a")]
+
+
+def test_two_stray_quotes_in_tsv_swallow_no_rows(kit):
+    found = dataset(kit, "a.tsv", 'text\tlabel\n"Hi he said\ta\nplain\tb\nsize 5"\tc\n')
+    assert pairs(found) == [('"Hi he said', "a"), ("plain", "b"), ('size 5"', "c")]
 
 
 def test_json_values_keep_their_spelling(kit):

@@ -35,6 +35,12 @@ def score(kit, name, output, expected, local=True):
         ("json", "a is x", '{"a": "x"}', 0),
         ("f1", "the red bus", "red bus stop", 2 / 3),
         ("f1", "", "red", 0),
+        ("f1", "5", "-5", 0),
+        ("f1", "C#", "C++", 0),
+        ("contains", "It is -5", "5", 0),
+        ("contains", "Use C++", "C", 0),
+        ("contains", "Pages 2-3, then 4.", "3", 1),
+        ("json", "{}", '{"a": null}', 0),
         ("regex", "Call 555-0100", r"\d{3}-\d{4}", 1),
     ],
 )

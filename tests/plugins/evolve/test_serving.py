@@ -70,3 +70,10 @@ def test_a_bundle_file_cannot_run_code(kit, provider):
     kit.write("depots.json", kit.run("export", "depots").stdout.replace('"exact"', '"trap.py:score"'))
     assert "add --scorer trap.py:score" in kit.run("check", "depots.json", "--data", "new.jsonl").stderr
     assert not (kit.folder / "sprung").exists()
+
+
+def test_export_replaces_a_bundle_and_nothing_else_unasked(kit, provider):
+    assert [kit.run("export", "depots", "--output", "depots.json").exit_code for _ in range(2)] == [0, 0]
+    assert kit.run("export", "depots", "--output", "new.jsonl").exit_code == 2
+    assert (kit.folder / "new.jsonl").read_text() == jsonl(NEW)
+    assert kit.run("export", "depots", "--output", "new.jsonl", "--force").exit_code == 0

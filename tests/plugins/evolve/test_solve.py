@@ -140,6 +140,7 @@ def test_a_new_prompt_must_beat_the_active_context(kit, solve):
     proven = load("depots")
     assert kit.json(*solve, "--prompt-text", "Guess.", "--iterations", 1)["verdict"] == "worse"
     assert load("depots") == proven
+    assert "starts from the active context" in kit.json("run", "depots", "--dry-run")["notes"][0]
 
 
 def test_a_stand_in_spends_no_sealed_rows_and_displaces_nothing(kit, solve):
@@ -193,6 +194,25 @@ def test_mistakes_are_found_before_anything_is_spent(kit, solve, options, cause)
     assert (result.exit_code, result.stdout, provider.requests) == (2, "", [])
     assert cause in result.stderr
     assert kit.json("list") == {"runs": []}
+
+
+def test_a_ceiling_that_no_call_fits_under_is_refused_and_a_tight_one_is_used(kit, solve):
+    kit.model(learns_from_examples, usd_per_token=1e-5)
+    assert "One call could cost" in kit.run(*solve, "--max-cost", 0.04).stderr
+    assert kit.json("list") == {"runs": []}
+    assert kit.json(*solve, "--max-cost", 0.085)["verdict"] == "promoted"
+
+
+@pytest.mark.parametrize(("answer", "cause"), [("same", "the same in every row"), ("", "'expected' is empty")])
+def test_an_answer_column_that_cannot_be_one(kit, solve, answer, cause):
+    kit.write("parcels.jsonl", jsonl(row | {"expected": answer} for row in parcels(30)))
+    assert cause in kit.run(*solve, "--dry-run").stderr
+
+
+def test_a_scorer_that_prints_leaves_the_result_alone(kit, solve):
+    kit.model(learns_from_examples)
+    kit.write("loud.py", "def score(output, expected):\n print('hm')\n return output == expected")
+    assert kit.json(*solve, "--scorer", "loud.py:score")["verdict"] == "promoted"
 
 
 def test_transient_faults_change_no_score(kit, solve):

@@ -1,4 +1,4 @@
-from autocontext.calls.budget import Ceiling, estimate_tokens
+from autocontext.calls.budget import Budget, Ceiling, estimate_tokens
 from autocontext.calls.fanout import fan_out
 from autocontext.calls.ledger import Bill, SqliteLedger
 from autocontext.calls.options import BatchOptions, ModelOptions
@@ -9,6 +9,7 @@ from autocontext.calls.structured import ask_for, ask_json
 __all__ = [
     "BatchOptions",
     "Bill",
+    "Budget",
     "Ceiling",
     "ModelOptions",
     "ModelRef",

@@ -40,6 +40,10 @@ class Budget:
         self.calls = spent.calls
         self.usd = spent.cost_usd or 0.0
         """Both include the calls in flight, at the most they could cost."""
+        self.share_usd: float | None = None
+        """Stop once this much has really been spent. Unlike the ceiling, calls in flight may overshoot it."""
+        self.largest_hold = 0.0
+        self._held = 0.0
         self._in_flight = 0
         self._settled = asyncio.Event()
 
@@ -52,18 +56,23 @@ class Budget:
             await self._settled.wait()
         self.calls += 1
         self.usd += most_usd
+        self._held += most_usd
+        self.largest_hold = max(self.largest_hold, most_usd)
         self._in_flight += 1
 
     def settle(self, most_usd: float, usd: float | None) -> None:
         """Release a reservation. `usd` is None when the call was turned away unpaid."""
         self.calls -= usd is None
         self.usd += (usd or 0.0) - most_usd
+        self._held -= most_usd
         self._in_flight -= 1
         self._settled.set()
 
     def _problem(self, most_usd: float) -> str:
         if self.calls >= self.ceiling.calls:
             return f"The ceiling of {self.ceiling.calls:,} calls is reached. Raise --max-calls."
+        if most_usd and self.share_usd is not None and self.usd - self._held > self.share_usd:
+            return "This stage's share of the cost ceiling is spent. Raise --max-cost."
         if most_usd and self.ceiling.usd is not None and self.usd + most_usd > self.ceiling.usd:
             return (
                 f"The next call could cost ${most_usd:.4f}, which would pass the ceiling of "

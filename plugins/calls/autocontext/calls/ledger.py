@@ -8,6 +8,7 @@ from sqlite_utils import Database, Migrations
 from autocontext.models import Reply
 from autocontext.records import dumps, loads
 from autocontext.store import Store, now
+from autocontext.text import count
 
 SCHEMA = Migrations("calls")
 
@@ -37,7 +38,10 @@ class Bill:
     def __str__(self) -> str:
         cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:.4f}" if self.cost_usd else "$0"
         lost = f" ({self.unanswered} unanswered)" if self.unanswered else ""
-        return f"{self.calls:,} calls{lost}, {self.tokens_in:,} tokens in, {self.tokens_out:,} out, {cost}"
+        tokens = f"{self.tokens_in:,} tokens in, {self.tokens_out:,} out"
+        if self.calls > self.unanswered and not self.tokens_in:
+            tokens, cost = "tokens not reported", f"at most {cost}" if self.cost_usd else cost
+        return f"{count(self.calls, 'call')}{lost}, {tokens}, {cost}"
 
 
 @attrs.frozen

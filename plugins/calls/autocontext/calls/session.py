@@ -117,6 +117,9 @@ class RoleModel:
     def cost(self, usage: Usage) -> float | None:
         return self._connection.provider.cost(self.ref.model, usage)
 
+    def most_cost(self, request: Request) -> float | None:
+        return self._connection.provider.cost(request.model or self.name, most_usage(request))
+
     async def complete(self, request: Request) -> Reply:
         session = self._session
         request = attrs.evolve(
@@ -131,7 +134,7 @@ class RoleModel:
     async def _persist(self, key: str, request: Request) -> Reply:
         self.route.require_key()
         backoff = self._connection.backoff
-        most_usd = self._connection.provider.cost(request.model, most_usage(request))
+        most_usd = self.most_cost(request)
         if most_usd is None and self._session.budget.ceiling.usd is not None:
             raise ProviderError(f"The price of {request.model} is unknown, so the cost ceiling cannot be kept.")
         charge = Charge(self._session.account, key, self.role, f"{self.ref.provider}/{request.model}", most_usd)

@@ -19,14 +19,22 @@ def read_delimited(source: str, text: str, wanted: Collection[str]) -> Table:
     # One more, so that the refusal comes from `gather`, with the limit in it.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL + 1))
     separator = max(SEPARATORS, key=lambda candidate: _fit(source, text, candidate, wanted))
-    try:
-        lines = gather(source, _lines(source, text, separator))
-    except InputError:
-        if separator != "\t":
-            raise
-        # Many programs write TSV with no quoting at all, so that a quote is just a character.
-        lines = gather(source, enumerate((line.split("\t") for line in text.split("\n")), 1))
+    lines = _tab_separated(source, text) if separator == "\t" else gather(source, _lines(source, text, separator))
     return from_grid(source, lines, wanted)
+
+
+def _tab_separated(source: str, text: str) -> list[Line]:
+    """Many programs write TSV with no quoting, so that a quote is just a character."""
+    plain = gather(source, enumerate((line.split("\t") for line in text.split("\n")), 1))
+    try:
+        quoted = gather(source, _lines(source, text, "\t"))
+    except InputError:
+        return plain
+    # Two stray quotes can pass for one long cell, but the rows between them give themselves away.
+    swallowed = any("\t" in cell and "\n" in cell for _, cells in quoted for cell in cells)
+    even = len({len(cells) for _, cells in plain if len(cells) > 1}) == 1
+    whole = sum(len(cells) > 1 for _, cells in plain) >= 0.9 * len(plain)
+    return plain if swallowed and even and whole else quoted
 
 
 def _fit(source: str, text: str, separator: str, wanted: Collection[str]) -> tuple[int, bool, float]:

@@ -72,6 +72,11 @@ class Dataset:
     def labelled(self) -> "Dataset":
         if self.columns.expected is None:
             raise InputError(f"{self.source} has no column of expected answers. Add one, or use --scorer judge.")
+        if not any(case.expected for case in self.cases):
+            raise InputError(
+                f"{self.source}: the column {self.columns.expected!r} is empty. Fill it in, or use --scorer judge. "
+                "If it holds formulas, open the file in a spreadsheet and save it."
+            )
         return self._without("no expected answer", [case for case in self.cases if case.expected is None])
 
     def _without(self, reason: str, unusable: Sequence[Case]) -> "Dataset":

@@ -63,7 +63,15 @@ def header_position(lines: Sequence[Line], wanted: Collection[str]) -> int:
     full = [position for position, width in enumerate(filled[:MOST_TITLE_ROWS]) if width >= least] or [0]
     named = {position: recognised(lines[position][1], wanted) for position in full}
     best = max(full, key=named.__getitem__)
-    return best if named[best] >= min(usual, 2) else full[0]
+    # One familiar word may be a value, unless it is near the top and appears nowhere else.
+    words = Counter(column_key(cell) for _, cells in lines[:LOOK_AHEAD] for cell in cells if len(cell) < 100)
+    lone = best < 3 and any(len(key) > 3 and words[key] == 1 for key in KNOWN & set(map(column_key, lines[best][1])))
+    return best if named[best] >= min(usual, 2) or lone else full[0]
+
+
+def _is_total(cells: Sequence[str]) -> bool:
+    first, *rest = filter(None, [*cells, "0"])
+    return column_key(first) in ("total", "grand_total") and not any(map(str.isalpha, "".join(rest)))
 
 
 def from_grid(source: str, lines: Sequence[Line], wanted: Collection[str]) -> Table:
@@ -85,4 +93,6 @@ def from_grid(source: str, lines: Sequence[Line], wanted: Collection[str]) -> Ta
             )
         if cells != header:
             rows.append((number, [cells[position] if position < len(cells) else "" for position in named]))
+    if rows and _is_total(rows[-1][1]):
+        rows.pop()
     return Table(source, tuple(header[position] for position in named), rows)

@@ -2,7 +2,7 @@
 
 import attrs
 
-from autocontext.calls import Ceiling
+from autocontext.calls import Budget, Ceiling
 from autocontext.evolve.job import Job
 
 MOST_PAIRS = 500
@@ -35,19 +35,21 @@ class Allowance:
     def calls_for(self, pairs: int) -> int:
         return 2 * pairs * self.calls_per_case
 
-    def search_ceiling(self, usd_per_case: float) -> Ceiling:
-        """What is left once the proof has been provided for."""
+    def limit_to_search(self, budget: Budget, usd_per_case: float) -> None:
+        """Hold back what the proof will need."""
         whole = self.job.ceiling
         lost_to_a_crash = min(self.job.concurrency, whole.calls // 20)
-        calls = whole.calls - self.calls_for(self.pairs) - lost_to_a_crash
-        if whole.usd is None:
-            return Ceiling(calls)
-        for_the_proof = 2 * self.pairs * usd_per_case * PROOF_COST_MARGIN or whole.usd
-        return Ceiling(calls, whole.usd - min(for_the_proof, whole.usd / 2))
+        budget.ceiling = Ceiling(whole.calls - self.calls_for(self.pairs) - lost_to_a_crash, whole.usd)
+        if whole.usd is not None:
+            spendable = whole.usd - budget.largest_hold
+            for_the_proof = 2 * self.pairs * usd_per_case * PROOF_COST_MARGIN or spendable
+            budget.share_usd = spendable - min(for_the_proof, spendable / 2)
 
-    def affordable_pairs(self, spent_calls: int, spent_usd: float, usd_per_case: float) -> int:
-        whole = self.job.ceiling
-        pairs = min(self.pairs, (whole.calls - spent_calls) // self.calls_for(1))
+    def release_for_proof(self, budget: Budget, usd_per_case: float) -> int:
+        """Free all that is left, and say how many pairs it will pay for."""
+        whole = budget.ceiling = self.job.ceiling
+        budget.share_usd = None
+        pairs = min(self.pairs, (whole.calls - budget.calls) // self.calls_for(1))
         if whole.usd is not None and usd_per_case:
-            pairs = min(pairs, int((whole.usd - spent_usd) / (2 * usd_per_case)))
+            pairs = min(pairs, int((whole.usd - budget.largest_hold - budget.usd) / (2 * usd_per_case)))
         return max(pairs, 0)

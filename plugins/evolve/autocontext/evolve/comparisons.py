@@ -16,8 +16,8 @@ _NUMBER = re.compile(
     )""",
     re.VERBOSE,
 )
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
-"""Chinese and Japanese are counted by the character."""
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|(?<!\w)-?\d+(?:[.,]\d+)*(?!\w)|[^\W\u3040-\u30ff\u3400-\u9fff]+[+#]*")
+"""Chinese and Japanese count by the character. -5 and 4.5 are words, as are C++ and C#."""
 
 
 class _Comparison(Scorer):
@@ -66,7 +66,7 @@ class JsonFields(_Comparison):
         if (found := json_object(output)) is None:
             return Score(0, "The reply is not a JSON object.")
         wanted = json_object(expected) or {}
-        right = {name: float(_same(found.get(name), value)) for name, value in wanted.items()}
+        right = {name: float(name in found and _same(found[name], value)) for name, value in wanted.items()}
         wrong = ", ".join(name for name, passed in right.items() if not passed)
         return Score(sum(right.values()) / len(right), wrong and f"Wrong or missing fields: {wrong}.", right)
 
@@ -93,13 +93,10 @@ class Regex(_Comparison):
 
 def contains(output: str, expected: str) -> bool:
     """As whole words, so that `4` is not found in `14` or `4.5`, nor `no` in `not`."""
-    edge = "[0-9_a-zß-ӿ]"
-    wanted = normalise(expected)
-    before, after = (re.match(edge, end) for end in (wanted[:1], wanted[-1:]))
-    pattern = re.escape(wanted)
-    pattern = rf"(?<!{edge})(?<!\d[.,](?=\d)){pattern}" if before else pattern
-    pattern = rf"{pattern}(?!{edge}|(?<=\d)[.,]\d)" if after else pattern
-    return bool(re.search(pattern, normalise(output)))
+    said, wanted = normalise(output), normalise(expected)
+    inside = {position for word in _WORD.finditer(said) for position in range(word.start() + 1, word.end())}
+    starts = (match.start() for match in re.finditer(f"(?={re.escape(wanted)})", said))
+    return any(start not in inside and start + len(wanted) not in inside for start in starts)
 
 
 def is_number(text: str) -> bool:
@@ -129,7 +126,7 @@ def _same(found: object, wanted: object) -> bool:
         case list(), list():
             return len(found) == len(wanted) and all(map(_same, found, wanted))
         case dict(), dict():
-            return all(_same(found.get(name), value) for name, value in wanted.items())
+            return all(name in found and _same(found[name], value) for name, value in wanted.items())
     return found == wanted and isinstance(found, bool) == isinstance(wanted, bool)
 
 

@@ -35,6 +35,8 @@ class Conclusion:
         scored = [(before, after) for before, after in pairs if before.score is not None and after.score is not None]
         notes = [*self.job.notes, *_troubles(pairs)]
         verdict = self._record(scored, proof, notes) if scored else "not_shown_better"
+        if fruitless := sum(generation.fruitless for generation in self.search.history):
+            notes.append(f"In {count(fruitless, 'generation')} the model wrote no usable edit. A stronger coach may.")
         if proof and proof.cut_short:
             notes.append("The budget ran out before the proof was complete.")
         if proof and proof.claim.caution:

@@ -34,6 +34,8 @@ class Draft:
     recipe: Recipe
     data: Dataset
     sealed: Dataset | None
+    continuing: bool = False
+    """Whether to go on from the active context, whatever prompt it began as."""
 
 
 def draft(params: Solve, live: Live, runs: Runs) -> Draft:
@@ -47,11 +49,9 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
     columns = choose_columns(table, params.input_columns, params.expected_column, prompt.columns_used(table.columns))
     data = Dataset.of(table, columns)
     sealed: Source | None = params.sealed if live.sealed is None else live.sealed
-    scorer = (
-        name_of(live.scorer)
-        if live.scorer
-        else params.scorer or ("judge" if params.rubric else choose_scorer(data.cases))
-    )
+    scorer = name_of(live.scorer) if live.scorer else params.scorer or ("judge" if params.rubric else _scorer_for(data))
+    if not params.expected_column:
+        _require_varied_answers(data)
     name = checked_name(params.name, "A name") if params.name else _name_for(goal, runs)
     task = Task(name, goal, columns.inputs, columns.expected, scorer, without_secrets(params.rubric))
     _require_same_inputs(task, runs)
@@ -65,10 +65,22 @@ def redraft(earlier: Job) -> Draft:
     recipe, split = earlier.recipe, earlier.split
     columns = Columns(recipe.task.input_columns, recipe.task.expected_column)
     if recipe.data is None:
-        return Draft(recipe, Dataset("data", columns, split.search), Dataset("sealed", columns, split.sealed))
-    return Draft(
-        recipe, Dataset.like(recipe.data, columns), Dataset.like(recipe.sealed, columns) if recipe.sealed else None
-    )
+        return Draft(recipe, Dataset("data", columns, split.search), Dataset("sealed", columns, split.sealed), True)
+    sealed = Dataset.like(recipe.sealed, columns) if recipe.sealed else None
+    return Draft(recipe, Dataset.like(recipe.data, columns), sealed, True)
+
+
+def _scorer_for(data: Dataset) -> str:
+    return choose_scorer(data.labelled().cases if data.columns.expected else data.cases)
+
+
+def _require_varied_answers(data: Dataset) -> None:
+    answers = {case.expected for case in data.cases}
+    if len(data.cases) >= 20 and len(answers) == 1 and None not in answers:
+        raise InputError(
+            f"{data.source}: the column {data.columns.expected!r} is the same in every row. If it really is "
+            "the expected answer, or another column is, say so with --expected-column."
+        )
 
 
 def _lasting(path: Path | None) -> Path | None:

@@ -35,11 +35,17 @@ class Generation:
         return self.decision == "adopted"
 
     @property
+    def fruitless(self) -> bool:
+        return not (self.edits or self.dropped)
+
+    @property
     def dead_ends(self) -> tuple[Edit, ...]:
         return self.dropped if self.adopted else self.edits + self.dropped
 
     def __str__(self) -> str:
         heading = f"Generation {self.number} ({self.proposer}):"
+        if self.fruitless:
+            return f"{heading} the model wrote no usable edit."
         if self.decision == "nothing_to_race":
             return f"{heading} no edit fixed the failures it was written for."
         more = f" (and {len(self.edits) - 1} more)" if len(self.edits) > 1 else ""

@@ -1,5 +1,6 @@
 """`solve` for Python programs and notebooks."""
 
+import json
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 from os import PathLike
@@ -56,6 +57,8 @@ def _start(
     (data_path, data_rows), (sealed_path, sealed_rows) = _file_or_rows(data), _file_or_rows(sealed)
     live = Live(data_rows, sealed_rows, None if isinstance(scorer, str) else scorer)
     named = {"goal": goal, "data": data_path or Path(), "sealed": sealed_path, "scorer": "" if live.scorer else scorer}
+    if isinstance(options.get("prompt"), list):
+        named["prompt_text"] = json.dumps(options.pop("prompt"))
     params = parameters(options | named, Solve)
     return _perform(lambda call: start(call, draft(params, live, Runs(call.app.store)), params, live))
 

@@ -11,7 +11,7 @@ from autocontext.datasets import split
 from autocontext.errors import InputError
 from autocontext.evolve.allowance import Allowance
 from autocontext.evolve.drafting import Draft
-from autocontext.evolve.job import Job, Recipe
+from autocontext.evolve.job import Job
 from autocontext.evolve.options import SearchOptions
 from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.report import STAND_IN_NOTE
@@ -19,7 +19,7 @@ from autocontext.evolve.runs import Runs
 from autocontext.evolve.scoring import check_cases
 from autocontext.extensions import HookEvents
 from autocontext.knowledge import INSTRUCTION, STAND_IN, Renderer, Shelf, is_static
-from autocontext.models import Usage
+from autocontext.models import Request, Usage
 from autocontext.operations import Call, Result
 from autocontext.promotion import PRODUCTION, Candidate, Registry, SealedRows, smallest_provable_gain
 from autocontext.scenario import Scorer
@@ -62,7 +62,7 @@ class Plan(Result):
                 ("Columns", f"{', '.join(self.input_columns)} -> {self.expected_column or '(no expected answer)'}"),
                 ("Scorer", self.scorer),
                 ("Model", main + others),
-                ("Estimate", f"about {self.estimated_calls:,} calls, {cost}"),
+                ("Estimate", f"about {count(self.estimated_calls, 'call')}, {cost}"),
                 ("Ceiling", str(Ceiling(self.max_calls, self.max_cost_usd))),
                 ("Can prove", f"a gain of about {100 * gain:.0f} points or more" if gain else NOTHING_PROVABLE),
                 *(("Note", note) for note in self.notes),
@@ -85,7 +85,7 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, m
     recipe = draft.recipe
     [instruction] = (item for item in recipe.prompt.items if item.id == INSTRUCTION)
     seed = recipe.prompt.edited(Edit("", (attrs.evolve(instruction, text=roles.pop("competitor")),)))
-    start, remark = _starting_point(call, recipe, seed, environment)
+    start, remark = _starting_point(call, draft, seed, environment)
     return Job(
         recipe=recipe,
         split=divided,
@@ -114,19 +114,30 @@ def require_rows(job: Job) -> None:
         )
 
 
+def require_one_call_fits(job: Job, model: RoleModel) -> None:
+    for case in job.split.search[:1]:
+        most_usd = model.most_cost(Request(Renderer(job.start).messages(case.inputs), max_tokens=model.max_tokens))
+        if most_usd and job.ceiling.usd is not None and most_usd > job.ceiling.usd:
+            raise InputError(
+                f"One call could cost ${most_usd:.4f}, if its reply took all {model.max_tokens:,} tokens, and the "
+                f"ceiling is ${job.ceiling.usd:g}. Raise --max-cost, or lower --max-tokens."
+            )
+
+
 def proven_active(registry: Registry, scenario: str, environment: str) -> Candidate | None:
     active = registry.active(scenario, environment)
     return active if active and registry.proof(active) else None
 
 
-def _starting_point(call: Call, recipe: Recipe, seed: Context, environment: str) -> tuple[Context, str]:
+def _starting_point(call: Call, draft: Draft, seed: Context, environment: str) -> tuple[Context, str]:
     """The active context, unless the user has brought another prompt, or it is not the static one they want."""
-    registry, runs = Registry(call.app.store), Runs(call.app.store)
+    registry, runs, recipe = Registry(call.app.store), Runs(call.app.store), draft.recipe
     if not (active := proven_active(registry, recipe.task.name, environment)):
         return seed, ""
     context = Shelf(registry).bundle(active).context
     its_run = runs.get(active.provenance.author_id)
-    if its_run and runs.recipe(its_run).prompt == recipe.prompt and (is_static(context) or not recipe.static):
+    same_prompt = its_run and runs.recipe(its_run).prompt == recipe.prompt
+    if (draft.continuing or same_prompt) and (is_static(context) or not recipe.static):
         return context, "The search starts from the active context, and must beat it."
     return (
         seed,

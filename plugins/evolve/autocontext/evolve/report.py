@@ -55,6 +55,8 @@ class Report(Result):
             return "Promoted: the new context is better on rows the search never saw, and is now active."
         if self.verdict == "worse":
             return "Worse: the best candidate lost on rows the search never saw. The active context is unchanged."
+        if self.measured_on == "search" and not self.generations:
+            return f"Not shown better: no edit was tried, because {self.stop_reason}."
         if self.measured_on == "search":
             return "Not shown better: no edit beat the current context, so it is unchanged."
         return "Not shown better: the difference could be chance. The active context is unchanged."

@@ -1,6 +1,7 @@
 """Carries a stored job through search and proof, from wherever it had got to."""
 
 import asyncio
+import math
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -69,9 +70,15 @@ class Runner:
         except AutoctxError as error:
             self._save(state="failed", error=redact(str(error)))
             self._announce_end("failed", error=self._run.error)
-            error.args = (f"{error}\nOnce that is mended, continue with: autoctx resume {self._run.id}",)
+            if not isinstance(error, BudgetError):
+                error.args = (f"{error}\nOnce that is mended, continue with: autoctx resume {self._run.id}",)
             raise
-        report_path = self._conclusion.write_files(report, self._shelf.registry.get(self._run.finalist))
+        try:
+            report_path = self._conclusion.write_files(report, self._shelf.registry.get(self._run.finalist))
+        except (AutoctxError, OSError) as error:
+            raise AutoctxError(
+                f"{error}\nThe run itself is complete. See it with: autoctx show {self._run.id}"
+            ) from error
         self._announce_end("completed", best_score=report.best_score, session_report_path=str(report_path))
         return report
 
@@ -99,7 +106,7 @@ class Runner:
         search, limit = self._search, self._job.generations
         try:
             while len(search.history) != limit:
-                self._session.budget.ceiling = self._allowance.search_ceiling(self._usd_per_case())
+                self._allowance.limit_to_search(self._session.budget, self._usd_per_case())
                 self._activity = f"generation {len(search.history) + 1}"
                 still_to_come = self._allowance.calls_for(self._allowance.pairs)
                 self._expected_calls = max(self._expected_calls, self._session.budget.calls + still_to_come)
@@ -110,7 +117,8 @@ class Runner:
         except BudgetError:
             if not search.incumbent.outcomes:
                 raise
-            return "its share of the budget was spent"
+            hoarded = self._session.budget.largest_hold > (self._job.ceiling.usd or math.inf) / 4
+            return "its share of the budget was spent" + " (a lower --max-tokens would free more)" * hoarded
         return "that many were asked for"
 
     async def _generation(self) -> Generation | None:
@@ -146,8 +154,7 @@ class Runner:
 
     async def _prove(self, baseline: Context, finalist: Context) -> Proof:
         job, budget, pass_fail = self._job, self._session.budget, self._search.pass_fail
-        budget.ceiling = job.ceiling
-        pairs = self._allowance.affordable_pairs(budget.calls, budget.usd, self._usd_per_case())
+        pairs = self._allowance.release_for_proof(budget, self._usd_per_case())
         claim = SealedRows(self._call.app.store, job.environment).claim(
             self._run.id, job.sealed_order(), pairs, pass_fail
         )

@@ -74,7 +74,10 @@ def check_cases(scorer: Scorer, name: str, cases: Sequence[Case], source: str) -
 def _import(call: Call, reference: str) -> ScoreFunction:
     folder, source = call.app.settings.cwd, reference.rpartition(":")[0]
     if source == "__main__" or "<" in reference:
-        raise InputError(f"The scorer {reference} was given in Python and cannot be imported. Pass it again.")
+        raise InputError(
+            f"The scorer {reference} was given in Python and cannot be imported. "
+            "Pass it again, as in autocontext.evolve.resume(RUN, scorer=fn), or name one with --scorer."
+        )
     if not call.local:
         # A remote caller may run the project's own scorers, but not any function on the machine.
         path = (folder / (source if source.endswith(".py") else source.replace(".", "/") + ".py")).resolve()

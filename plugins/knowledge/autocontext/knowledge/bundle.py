@@ -12,7 +12,7 @@ from autocontext.errors import InputError
 from autocontext.files import read_text
 from autocontext.knowledge.rendering import Renderer
 from autocontext.models import plain
-from autocontext.records import Json, structure
+from autocontext.records import Json, digest, structure
 from autocontext.text import column_key
 
 FORMAT = "autoctx-bundle"
@@ -36,7 +36,8 @@ class Evidence:
     """The measurement that a bundle carries."""
 
     run_id: str
-    context_hash: str
+    fingerprint: str
+    """Of the bundle as it was measured."""
     promoted: bool
     sealed: bool
     """Whether the rows were ones that no search had seen."""
@@ -75,7 +76,12 @@ class Bundle:
     @property
     def proven(self) -> bool:
         """Whether exactly this context won on sealed rows."""
-        return self.evidence is not None and self.evidence.promoted and self.evidence.context_hash == self.context.hash
+        return self.evidence is not None and self.evidence.promoted and self.evidence.fingerprint == self.fingerprint
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with anything that changes a request."""
+        return digest([self.context.hash, self.max_tokens, list(self.task.input_columns)])
 
     @cached_property
     def context(self) -> Context:
@@ -91,6 +97,8 @@ class Bundle:
             if len(columns) > 1:
                 raise InputError(f"{self.task.name} takes several inputs. Give an object with: {', '.join(columns)}.")
             return {columns[0]: given.strip()}
+        if not isinstance(given, Mapping):
+            raise InputError(f"An input is text, or a dict by column name, not {type(given).__name__}.")
         values = {column_key(name): value for name, value in given.items()}
         if missing := [column for column in columns if column_key(column) not in values]:
             raise InputError(f"{self.task.name} needs a value for: {', '.join(missing)}.")

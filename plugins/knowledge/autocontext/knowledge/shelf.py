@@ -42,7 +42,7 @@ def _evidence(bundle: Bundle, evaluation: Evaluation, *, promoted: bool) -> Evid
     sample = Sample.of([trial.score for trial in evaluation.trials])
     return Evidence(
         run_id=evaluation.run_id,
-        context_hash=bundle.context.hash,
+        fingerprint=bundle.fingerprint,
         promoted=promoted,
         sealed=evaluation.track == "verified",
         provider=evaluation.provider,

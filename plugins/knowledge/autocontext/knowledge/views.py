@@ -31,7 +31,7 @@ def static_prompt(context: Context) -> str:
     if not is_static(context):
         raise InputError(
             "This context picks examples for each input or constrains the reply, so no single prompt is what "
-            "was measured. Export it with --format bundle, or search with --static."
+            "was measured. Export it with --format bundle, or solve with --static under another --name."
         )
     messages = written(context)
     if len(messages) == 1:

@@ -1,6 +1,8 @@
 """`autoctx mcp-serve`."""
 
 import asyncio
+import sys
+from contextlib import redirect_stdout
 
 import click
 
@@ -18,8 +20,9 @@ def serve(plugins: Plugins) -> None:
 
     async def run(app: App) -> None:
         async with stdio_server() as (read, write):
-            server = server_for(app)
-            await server.run(read, write, server.create_initialization_options())
+            with redirect_stdout(sys.stderr):
+                server = server_for(app)
+                await server.run(read, write, server.create_initialization_options())
 
     with reporting_errors(), App(plugins) as app:
         asyncio.run(run(app))

@@ -10,7 +10,7 @@ from autocontext.errors import InputError
 from autocontext.evolve.drafting import Draft, Live, draft, redraft
 from autocontext.evolve.job import Job
 from autocontext.evolve.options import SearchOptions, Solve
-from autocontext.evolve.planning import Plan, make_job, make_plan, proven_active, require_rows
+from autocontext.evolve.planning import Plan, make_job, make_plan, proven_active, require_one_call_fits, require_rows
 from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.report import Report
 from autocontext.evolve.runner import Runner
@@ -77,6 +77,7 @@ async def start(
         if options.dry_run:
             return plan
         require_rows(job)
+        require_one_call_fits(job, models["competitor"])
         for model in models.values():
             model.route.require_key()
         with runs.owning(run_id):

@@ -8,6 +8,7 @@ import attrs
 
 from autocontext.artifacts import Artifacts
 from autocontext.calls import Bill, SqliteLedger
+from autocontext.errors import InputError
 from autocontext.evolve.report import Report
 from autocontext.evolve.runs import Run, Runs, State
 from autocontext.knowledge import Bundle, Shelf, playbook, static_prompt
@@ -40,6 +41,7 @@ class Export:
     run: str = param("A run for its best context, or a scenario for its active one.", positional=True)
     format: Literal["bundle", "prompt"] = param("A bundle holds any context; a prompt, only a static one.", "bundle")
     output: Path | None = param("Write to this file, not to stdout.", None, flags=("-o", "--output"), local_only=True)
+    force: bool = param("Replace that file even if it is not a bundle.", False, local_only=True)
 
 
 @attrs.frozen
@@ -156,7 +158,18 @@ async def export(params: Export, call: Call) -> Exported:
     if params.output is None:
         return Exported(content, bundle.proven, None)
     path = params.output.resolve()
+    if path.is_dir():
+        raise InputError(f"{params.output} is a folder. Name a file in it.")
+    if path.exists() and not (params.force or (params.format == "bundle" and _is_bundle(path))):
+        raise InputError(f"{params.output} exists. Choose another name, or replace it with --force.")
     return Exported(content, bundle.proven, Artifacts(path.parent, call.app.bus).write(path.name, content))
+
+
+def _is_bundle(path: Path) -> bool:
+    try:
+        return bool(Bundle.read(path))
+    except InputError:
+        return False
 
 
 def _status(call: Call, run: Run) -> Status:
