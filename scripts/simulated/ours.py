@@ -1,0 +1,112 @@
+"""Runs `autoctx solve`, with its defaults, on the simulated model: ours.py FIRST_SEED-LAST_SEED [BUDGET...] > FILE
+
+Each line of output is one whole run, proof included.
+"""
+
+import asyncio
+import json
+import selectors
+import sys
+import tempfile
+from itertools import product
+from pathlib import Path
+
+from world import CONCURRENCY, REGIMES, SECONDS_PER_CALL, SEED_PROMPT, Meter, World
+
+from autocontext import Backend, hookimpl
+from autocontext.app import App
+from autocontext.models import Endpoint, Provider, Reply, Request, Usage
+from autocontext.operations import Call
+from autocontext.plugins import Plugins
+
+BUDGETS = (250, 375, 500, 750, 1000, 1500, 2000)
+
+
+class Simulated(Provider):
+    concurrency = CONCURRENCY
+    world: World
+    meter: Meter
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        pass
+
+    async def complete(self, request: Request) -> Reply:
+        await asyncio.sleep(SECONDS_PER_CALL)
+        *context, question = (message.content for message in request.messages)
+        fields = request.schema["properties"] if request.schema else {}
+        reply = (
+            json.dumps(self.reflect(question, fields)) if fields else self.world.answer("\n".join(context), question)
+        )
+        self.meter.add(" ".join([*context, question]), reply)
+        return Reply(reply, Usage(1, 1))
+
+    def reflect(self, request: str, fields: dict[str, object]) -> dict[str, object]:
+        if "groups" in fields:
+            kinds = self.world.kinds_in(request)
+            groups = ([n for n, other in enumerate(kinds, 1) if other == kind] for kind in set(kinds))
+            return {"groups": [{"cause": "Alike.", "cases": cases} for cases in sorted(groups, key=len, reverse=True)]}
+        rule = self.world.rule(request)
+        current = request.partition("# Current instruction\n")[2].partition("\n\n#")[0]
+        written = {"diagnosis": "It misses a detail. " * 10, "lesson": rule, "instruction": f"{current}\n{rule}"}
+        return {name: written.get(name, "") for name in fields}
+
+
+@hookimpl
+def providers() -> list[Backend]:
+    return [Backend("simulated", "The simulated model.", f"{__name__}:Simulated", default_model="simulated")]
+
+
+class InstantLoop(asyncio.SelectorEventLoop):
+    """Skips ahead whenever everything is waiting, so that its clock shows time spent on the model alone."""
+
+    def __init__(self) -> None:
+        self.now = 0.0
+        selector = selectors.DefaultSelector()
+        poll = selector.select
+
+        def skip(timeout: float | None = None) -> list:
+            self.now += timeout or 0
+            return poll(0)
+
+        selector.select = skip
+        super().__init__(selector)
+
+    def time(self) -> float:
+        return self.now
+
+
+def run(world: World, budget: int, plugins: Plugins) -> dict[str, object]:
+    Simulated.world, Simulated.meter = world, Meter()
+    with (
+        tempfile.TemporaryDirectory() as project,
+        App(plugins, cwd=Path(project), environ={}) as app,
+        asyncio.Runner(loop_factory=InstantLoop) as runner,
+    ):
+        data = Path(project, "rows.json")
+        data.write_text(json.dumps(world.rows()))
+
+        def perform(name: str, **arguments: object) -> object:
+            return runner.run(app.operation(name).perform(arguments, Call(app)))
+
+        options = {"prompt_text": SEED_PROMPT, "provider": "simulated", "max_calls": budget, "seed": world.seed}
+        report = perform("solve", goal="Answer rightly.", data=data, **options)
+        items = json.loads(perform("export", run=report.run_id).content)["items"]
+        # Lessons that are retrieved for some inputs only are given no credit.
+        context = "\n".join(item["text"] for item in items if not item.get("retrieved"))
+        return {
+            "method": "autoctx",
+            **vars(world),
+            "budget": budget,
+            **vars(Simulated.meter),
+            "seconds": runner.get_loop().time(),
+            "score": world.true_score(context),
+            "promoted": report.verdict == "promoted",
+        }
+
+
+if __name__ == "__main__":
+    installed = Plugins.installed()
+    installed.add(sys.modules[__name__], "simulated")
+    first, last = map(int, sys.argv[1].split("-"))
+    for regime, seed, budget in product(REGIMES, range(first, last + 1), list(map(int, sys.argv[2:])) or BUDGETS):
+        print(json.dumps(run(World(regime, seed), budget, installed)), flush=True)
