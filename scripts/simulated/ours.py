@@ -10,11 +10,14 @@ import sys
 import tempfile
 from itertools import product
 from pathlib import Path
+from random import Random
+from statistics import NormalDist, fmean
 
-from world import CONCURRENCY, REGIMES, SECONDS_PER_CALL, SEED_PROMPT, Meter, World
+from world import CONCURRENCY, KINDS, REGIMES, ROWS, SECONDS_PER_CALL, SEED_PROMPT, Meter, World
 
 from autocontext import Backend, hookimpl
 from autocontext.app import App
+from autocontext.knowledge import Bundle
 from autocontext.models import Endpoint, Provider, Reply, Request, Usage
 from autocontext.operations import Call
 from autocontext.plugins import Plugins
@@ -75,6 +78,16 @@ class InstantLoop(asyncio.SelectorEventLoop):
         return self.now
 
 
+def true_score(world: World, bundle: Bundle) -> float:
+    """Over unseen inputs of every kind, since each input may be shown other lessons."""
+    scores = []
+    for kind, repeat in product(range(KINDS), range(5)):
+        words = Random(f"{kind} {repeat}").choices(range(5000), k=35)
+        *context, _ = bundle.messages(f"Case {ROWS + repeat} of kind {kind} " + " ".join(f"w{n}" for n in words))
+        scores.append(NormalDist().cdf(world.skills("\n".join(turn["content"] for turn in context))[kind]))
+    return fmean(scores)
+
+
 def run(world: World, budget: int, plugins: Plugins) -> dict[str, object]:
     Simulated.world, Simulated.meter = world, Meter()
     with (
@@ -90,16 +103,14 @@ def run(world: World, budget: int, plugins: Plugins) -> dict[str, object]:
 
         options = {"prompt_text": SEED_PROMPT, "provider": "simulated", "max_calls": budget, "seed": world.seed}
         report = perform("solve", goal="Answer rightly.", data=data, **options)
-        items = json.loads(perform("export", run=report.run_id).content)["items"]
-        # Lessons that are retrieved for some inputs only are given no credit.
-        context = "\n".join(item["text"] for item in items if not item.get("retrieved"))
+        bundle = Bundle.loads(perform("export", run=report.run_id).content)
         return {
             "method": "autoctx",
             **vars(world),
             "budget": budget,
             **vars(Simulated.meter),
             "seconds": runner.get_loop().time(),
-            "score": world.true_score(context),
+            "score": true_score(world, bundle),
             "promoted": report.verdict == "promoted",
         }
 

@@ -48,7 +48,7 @@ async def verdict(seed, bus, proposers):
     evaluator = Evaluator(model, Exact(None))
     setting = Setting("run", TASK, SEARCH, [], False, dict.fromkeys(INSTRUCTIONS, model), INSTRUCTIONS, bus)
     search = Search(setting, start, evaluator, proposers, seed)
-    while len(search.history) < 4 and await search.incumbent.failures(1):
+    while len(search.history) < 4 and await search.incumbent.has_failures():
         search.absorb(await search.next_generation(persist=True))
     if search.incumbent.context == start:
         return None
@@ -60,7 +60,7 @@ def test_at_most_one_in_twenty_finalists_is_promoted(kit):
     app = kit.app()
     proposers = {name: app.plugins.load(offer) for name, offer in app.plugins.offers("proposers", Offer).items()}
 
-    verdicts = (asyncio.run(verdict(seed, app.bus, proposers)) for seed in range(4 * FINALISTS))
+    verdicts = (asyncio.run(verdict(seed, app.bus, proposers)) for seed in range(10 * FINALISTS))
     tested = list(islice(filter(None, verdicts), FINALISTS))
     assert len(tested) == FINALISTS
     assert fmean(found == "promoted" for found in tested) <= 0.05

@@ -1,17 +1,22 @@
 """The best context so far, and what is known of how it does."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections import Counter, deque
+from collections.abc import Collection, Sequence
+from itertools import chain, islice
 from random import Random
 from statistics import fmean
 
 from autocontext.context import Context
 from autocontext.evolve.evaluation import Evaluator, Outcome, require_some_score
+from autocontext.evolve.generation import Generation
 from autocontext.knowledge import Renderer
 from autocontext.scenario import Case
 
 MOST_ROWS_EXPLORED = 200
 """In one look for failures. A context that passes so many has little left to learn from."""
+PANEL = 32
+PANEL_STEP = 8
+TRACK = 256
 
 
 class Incumbent:
@@ -19,6 +24,9 @@ class Incumbent:
         self.renderer = Renderer(context)
         self.outcomes: dict[str, Outcome] = {}
         self.cases = {case.key: case for case in Random(seed).sample(cases, len(cases))}
+        self.shown: Counter[str] = Counter()
+        """How often proposers have read each row."""
+        self._order = deque(self.cases.values())
         self._evaluator = evaluator
         self._past_failures: dict[str, None] = {}
 
@@ -44,16 +52,43 @@ class Incumbent:
         self._past_failures |= dict.fromkeys(sorted(row for row, outcome in self.outcomes.items() if outcome.failed))
         self.renderer, self.outcomes = Renderer(context), {}
 
+    def move_on(self, generation: Generation) -> None:
+        """Whoever won a race was partly lucky on its rows, and would be too hard to beat there again."""
+        self.shown.update(generation.shown)
+        if generation.pairs:
+            self._order.rotate(-PANEL_STEP)
+
+    def track(self) -> list[Case]:
+        """The rows to race on, in order. It changes slowly, so our own side of a race is mostly known already."""
+        return sorted(islice(self._order, TRACK), key=lambda case: self.shown[case.key])
+
     async def failures(self, wanted: int) -> list[tuple[Case, Outcome]]:
-        """All known failures, after running more rows if there are too few: past failures first."""
-        if len(self._failures()) < wanted:
-            untried = (row for row in self._past_failures | self.cases if row not in self.outcomes)
-            rows = [self.cases[row] for row in islice(untried, MOST_ROWS_EXPLORED)]
-            for block in self._evaluator.blocks(rows):
-                await self.versus(None, block)
-                if len(self._failures()) >= wanted:
-                    break
-        return self._failures()
+        """Known failures to learn from, after running more rows if there are too few: past failures first.
+
+        The panel at the head of the track is kept for races, unless it holds the only failures.
+        """
+        panel = {case.key for case in self.track()[: min(PANEL, len(self.cases) // 2)]}
+        past = sorted(self._past_failures, key=self.shown.__getitem__)
+        untried = (row for row in chain(past, reversed(self.cases)) if row not in self.outcomes and row not in panel)
+        rows = [self.cases[row] for row in dict.fromkeys(islice(untried, MOST_ROWS_EXPLORED))]
+        for block in self._evaluator.blocks(rows):
+            if len(self._failures(panel)) >= wanted:
+                break
+            await self.versus(None, block)
+        if not self._failures(panel):
+            await self.versus(None, [self.cases[row] for row in sorted(panel)])
+        return self._failures(panel) or self._failures(())
+
+    def known_failures(self) -> list[tuple[Case, Outcome]]:
+        return self._failures(())
+
+    async def has_failures(self) -> bool:
+        """Looks along the track, which the next race will need anyway."""
+        for block in self._evaluator.blocks(self.track()[:PANEL]):
+            if self._failures(()):
+                return True
+            await self.versus(None, block)
+        return bool(await self.failures(1))
 
     async def versus(self, challenger: Renderer | None, cases: Sequence[Case]) -> list[Outcome]:
         """A challenger's outcomes. Ours on the same cases are filled in alongside."""
@@ -68,6 +103,7 @@ class Incumbent:
         require_some_score(outcomes[: len(ours)])
         return outcomes[len(ours) :]
 
-    def _failures(self) -> list[tuple[Case, Outcome]]:
+    def _failures(self, barred: Collection[str]) -> list[tuple[Case, Outcome]]:
         # Sorted, because outcomes arrive in no fixed order and a resumed run must repeat its choices.
-        return [(self.cases[row], outcome) for row, outcome in sorted(self.outcomes.items()) if outcome.failed]
+        known = sorted(self.outcomes.items())
+        return [(self.cases[row], outcome) for row, outcome in known if outcome.failed and row not in barred]

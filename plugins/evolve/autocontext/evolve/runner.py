@@ -110,10 +110,10 @@ class Runner:
                 self._activity = f"generation {len(search.history) + 1}"
                 still_to_come = self._allowance.calls_for(self._allowance.pairs)
                 self._expected_calls = max(self._expected_calls, self._session.budget.calls + still_to_come)
-                if not await search.incumbent.failures(1):
+                if not await search.incumbent.has_failures():
                     return "no failures were left to learn from"
                 if not await self._generation():
-                    return "progress had stalled" if search.stalled else "nothing was left to try"
+                    return "progress had stalled" if search.standings.any_retired else "nothing was left to try"
         except BudgetError:
             if not search.incumbent.outcomes:
                 raise

@@ -11,16 +11,12 @@ from autocontext.evolve.evaluation import Evaluator, Outcome, difference
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.incumbent import Incumbent
 from autocontext.evolve.proposing import Brief, Proposal, Proposer, Setting
+from autocontext.evolve.standings import Standings
 from autocontext.knowledge import Renderer
-from autocontext.promotion import Race
+from autocontext.promotion import HIGH_BAR, LOW_BAR, USUAL_BAR, Race
 from autocontext.scenario import Case, input_key
 
-FIRST_BUNDLE, LARGEST_BUNDLE = 4, 8
-PATIENCE = 5
-"""Generations in a row without an adoption, after which a search has stalled."""
-CHANCES = 2
-"""A stalled search still gives each proposer this many tries in a row."""
-RACE_POOL = 256
+BUNDLE = 4
 
 
 class Search:
@@ -29,14 +25,10 @@ class Search:
     ) -> None:
         self.incumbent = Incumbent(start, setting.cases, evaluator, seed)
         self.history: list[Generation] = []
+        self.standings = Standings(proposers)
         self._recorded: dict[str, Outcome] = {}
         """The incumbent's outcomes that the history holds, which are all that a resumed search would know."""
         self._setting, self._evaluator, self._proposers, self._seed = setting, evaluator, proposers, seed
-
-    @property
-    def stalled(self) -> bool:
-        recent = self.history[-PATIENCE:]
-        return len(recent) == PATIENCE and not any(generation.adopted for generation in recent)
 
     @property
     def pass_fail(self) -> bool:
@@ -49,18 +41,20 @@ class Search:
             self.incumbent.replace(self.incumbent.context.edited(*generation.edits))
         self.incumbent.outcomes |= {outcome.row: outcome for outcome in generation.outcomes}
         self._recorded = dict(self.incumbent.outcomes)
+        self.incumbent.move_on(generation)
+        self.standings.add(generation)
         self.history.append(generation)
 
     async def next_generation(self, *, persist: bool = False) -> Generation | None:
         """None when no proposer has anything to try or, unless told to `persist`, when progress has stalled."""
-        for name in self._turn_order(persist):
+        for name in self.standings.turn_order(persist=persist):
             random = Random(f"{self._seed} {len(self.history)} {name}")
-            brief = Brief(self._setting, self.incumbent, self.history, self._bundle_size(name), random)
+            brief = Brief(self._setting, self.incumbent, self.history, BUNDLE, random)
             if (proposals := await self._proposers[name](brief)) is not None:
-                return attrs.evolve(await self._try(name, proposals, random), pass_fail=self.pass_fail)
+                return attrs.evolve(await self._try(name, proposals), pass_fail=self.pass_fail)
         return None
 
-    async def _try(self, proposer: str, proposals: Sequence[Proposal], random: Random) -> Generation:
+    async def _try(self, proposer: str, proposals: Sequence[Proposal]) -> Generation:
         kept = await self._helpful(proposals)
         generation = Generation(
             len(self.history) + 1,
@@ -73,8 +67,10 @@ class Search:
         )
         if kept:
             challenger = Renderer(self.incumbent.context.edited(*generation.edits))
-            race = Race(sum(proposal.reach for proposal in kept), self.pass_fail)
-            outcomes = await self._race(challenger, race, self._race_rows(challenger, kept, random))
+            trusted = self.standings.has_won(proposer) and all(proposal.must_help for proposal in kept)
+            bar = HIGH_BAR if any(proposal.costly for proposal in kept) else LOW_BAR if trusted else USUAL_BAR
+            race = Race(sum(proposal.reach for proposal in kept), self.pass_fail, bar)
+            outcomes = await self._race(challenger, race, self._race_rows(challenger, kept))
             wins, losses = sum(d > 0 for d in race.differences), sum(d < 0 for d in race.differences)
             generation = attrs.evolve(generation, pairs=len(race.differences), wins=wins, losses=losses)
             if race.won:
@@ -93,19 +89,12 @@ class Search:
             for (proposal, *_), outcome in zip(replays, outcomes, strict=True)
             if (difference(self.incumbent.outcomes[outcome.row], outcome) or 0) > 0
         ]
-        return [proposal for proposal in proposals if not proposal.must_help or proposal in helped]
+        return [p for p in proposals if not p.must_help or helped.count(p) >= max(len(p.seen) // 3, 1)]
 
-    def _race_rows(self, challenger: Renderer, proposals: Sequence[Proposal], random: Random) -> list[Case]:
-        seen = {case.key for proposal in proposals for case in proposal.seen}
-        barred = seen | {input_key(example.inputs) for example in challenger.context.of("example")}
-        cases = self._setting.cases
-        rows = [
-            case for case in random.sample(cases, min(len(cases), RACE_POOL + len(barred))) if case.key not in barred
-        ]
-        if not seen:
-            # Rows already run are free. But with failures taken out, they would be ones that cannot be won.
-            rows.sort(key=lambda case: case.key not in self.incumbent.outcomes)
-        return rows
+    def _race_rows(self, challenger: Renderer, proposals: Sequence[Proposal]) -> list[Case]:
+        barred = {case.key for proposal in proposals for case in proposal.seen}
+        barred |= {input_key(example.inputs) for example in challenger.context.of("example")}
+        return [case for case in self.incumbent.track() if case.key not in barred]
 
     async def _race(self, challenger: Renderer, race: Race, rows: Sequence[Case]) -> list[Outcome]:
         outcomes: list[Outcome] = []
@@ -122,20 +111,3 @@ class Search:
             if race.finished or all(outcome.error for outcome in latest):
                 break
         return outcomes
-
-    def _turn_order(self, persist: bool) -> list[str]:
-        """First those with the fewest losses since their last win, then those with the fewest turns."""
-        losses, turns = dict.fromkeys(self._proposers, 0), dict.fromkeys(self._proposers, 0)
-        for generation in self.history:
-            if (name := generation.proposer) in turns:
-                losses[name] = 0 if generation.adopted else losses[name] + 1
-                turns[name] += 1
-        eligible = [name for name in self._proposers if persist or not self.stalled or losses[name] < CHANCES]
-        return sorted(eligible, key=lambda name: (losses[name], turns[name]))
-
-    def _bundle_size(self, proposer: str) -> int:
-        size = FIRST_BUNDLE
-        for generation in self.history:
-            if generation.proposer == proposer:
-                size = min(size * 2, LARGEST_BUNDLE) if generation.adopted else max(size // 2, 1)
-        return size

@@ -5,31 +5,49 @@ import math
 import attrs
 
 FEWEST_PAIRS = 16
-MOST_PAIRS = 64
-WON_AT, LOST_AT, ADOPT_AT = 0.85, -0.1, 0.4
-"""In standard deviations of the belief about the gain."""
 PRIOR_GAIN, PRIOR_SPREAD = 0.005, 0.045
 """What one small edit is expected to do."""
 PRIOR_PAIRS = 8
+
+
+@attrs.frozen
+class Bar:
+    """How much a challenger must show. Leads are in standard deviations of the belief about its gain."""
+
+    most_pairs: int
+    lost_below: float
+    won_above: float
+    adopt_above: float
+    ties_win: bool = False
+
+
+LOW_BAR = Bar(32, lost_below=-0.4, won_above=0.85, adopt_above=0.0, ties_win=True)
+"""For a source of edits that has already won: here, missing a gain costs more than admitting a dud."""
+USUAL_BAR = Bar(48, lost_below=-0.3, won_above=0.85, adopt_above=0.4)
+HIGH_BAR = Bar(64, lost_below=0.4, won_above=2.0, adopt_above=1.4)
+"""For an edit that every later call will pay for."""
 
 
 @attrs.define
 class Race:
     edits: int
     pass_fail: bool
+    bar: Bar = USUAL_BAR
     differences: list[float] = attrs.Factory(list)
 
     @property
     def finished(self) -> bool:
-        pairs = len(self.differences)
+        pairs, bar = len(self.differences), self.bar
         if pairs < FEWEST_PAIRS:
             return False
         unchanged = pairs >= 2 * FEWEST_PAIRS and not any(self.differences)
-        return pairs >= MOST_PAIRS or unchanged or not LOST_AT <= self._lead <= WON_AT
+        return pairs >= bar.most_pairs or unchanged or not bar.lost_below <= self._lead <= bar.won_above
 
     @property
     def won(self) -> bool:
-        return sum(self.differences) > 0 and self._lead > ADOPT_AT
+        total = sum(self.differences)
+        ahead = total > 0 or (total == 0 and self.bar.ties_win and len(self.differences) >= FEWEST_PAIRS)
+        return ahead and self._lead > self.bar.adopt_above
 
     @property
     def _lead(self) -> float:

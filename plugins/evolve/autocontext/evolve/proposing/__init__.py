@@ -1,6 +1,5 @@
 """What a proposer is given, and what it gives back."""
 
-from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from random import Random
 
@@ -26,9 +25,11 @@ class Proposal:
     seen: tuple[Case, ...] = ()
     """Rows that the edit was made from. They are kept out of its race."""
     must_help: bool = False
-    """Drop the edit unless it improves one of those rows."""
+    """Drop the edit unless it improves a third of those rows."""
     reach: int = 1
     """How much it may move the score, counted in single lessons."""
+    costly: bool = False
+    """Every call will pay for it, so it must win clearly."""
 
 
 @attrs.frozen
@@ -71,11 +72,7 @@ class Brief:
 
     async def failures(self, count: int) -> list[Failure]:
         """Up to `count` failures: those least often shown before, then the worst."""
-        shown = Counter(row for generation in self.history for row in generation.shown)
-        known = await self.incumbent.failures(count)
-        # A race is won on the failures that the proposer has not seen, so half of them are left for it.
-        in_all_rows = len(known) * len(self.setting.cases) // max(len(self.incumbent.outcomes), 1)
-        count = min(count, max(in_all_rows // 2, 1))
+        known, shown = await self.incumbent.failures(count), self.incumbent.shown
         self.random.shuffle(known)
         return sorted(known, key=lambda failure: (shown[failure[0].key], failure[1].score))[:count]
 

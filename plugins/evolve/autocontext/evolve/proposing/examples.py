@@ -1,6 +1,5 @@
 """Edits that show the model worked examples. They cost no model call to write."""
 
-from collections.abc import Iterable
 from itertools import islice, zip_longest
 
 from autocontext.context import Edit, Item
@@ -29,21 +28,24 @@ async def nearest(brief: Brief) -> list[Proposal] | None:
         summary = f"Show each input its {shown} nearest of {count(len(pool), 'example')}."
         edit = Edit(summary, (Item(NEAREST_EXAMPLES, "parameter", str(shown)), *pool), tuple(sorted(stale)))
         if brief.is_new(edit):
-            return [Proposal(edit, reach=1 if current else BROAD)]
+            return [Proposal(edit, reach=BROAD, costly=True)]
     return None
 
 
 async def fixed(brief: Brief) -> list[Proposal] | None:
     """Add the same few examples to every prompt, spread over the labels and favouring failures."""
     present = brief.context.of("example")
-    tries = sum(generation.proposer == "examples" and not generation.adopted for generation in brief.history)
-    if brief.context.parameter(NEAREST_EXAMPLES) or tries >= 2:
+    # Where the most similar answers did not help, a fixed few will not. Worked replies still might.
+    worked = _worked_replies(brief)
+    rivals = ("examples",) if worked else ("examples", "nearest")
+    lost = any(generation.proposer in rivals and not generation.adopted for generation in brief.history)
+    if brief.context.parameter(NEAREST_EXAMPLES) or lost:
         return None
     # Most rows must stay out of the prompt, to race on.
     room = min(max(FIXED_AT_ONCE, len(brief.setting.labels)), MOST_FIXED - len(present), len(brief.setting.cases) // 4)
     characters = MOST_FIXED_CHARACTERS - sum(len(input_text(item.inputs) + item.text) for item in present)
     chosen: dict[str, tuple[Case, Item]] = {}
-    for case, answer in _demonstrations(brief):
+    for case, answer in worked or _answers(brief):
         item, size = _example(case, answer), len(input_text(case.inputs) + answer)
         if len(chosen) < room and size <= characters and item not in present and item.id not in chosen:
             chosen[item.id] = case, item
@@ -52,19 +54,22 @@ async def fixed(brief: Brief) -> list[Proposal] | None:
         return None
     cases, items = zip(*chosen.values(), strict=True)
     edit = Edit(f"Add {count(len(items), 'fixed example')}.", items)
-    return [Proposal(edit, cases, reach=BROAD)] if brief.is_new(edit) else None
+    return [Proposal(edit, cases, reach=BROAD, costly=True)] if brief.is_new(edit) else None
 
 
-def _demonstrations(brief: Brief) -> Iterable[tuple[Case, str]]:
-    cases, outcomes = brief.incumbent.cases, brief.incumbent.outcomes
-    known = brief.random.sample(sorted(outcomes), len(outcomes))
-    good = [(cases[row], outcomes[row].output or "") for row in known if (outcomes[row].score or 0) >= 0.9]
-    # Where a right reply is more than the bare answer, as with working shown, imitate the replies.
-    if any(not _can_show(brief, case) or len(reply) > 3 * len(case.expected or "") + 40 for case, reply in good):
-        return good
-    sample = brief.random.sample(brief.setting.cases, min(len(cases), LARGEST_POOL))
+def _worked_replies(brief: Brief) -> list[tuple[Case, str]]:
+    """The model's own right replies, where those are more than the bare answer, as with working shown."""
+    cases, outcomes = brief.incumbent.cases, sorted(brief.incumbent.outcomes.items())
+    good = [(cases[row], outcome.output or "") for row, outcome in outcomes if (outcome.score or 0) >= 0.9]
+    fuller = (not _can_show(brief, case) or len(reply) > 3 * len(case.expected or "") + 40 for case, reply in good)
+    return good if any(fuller) else []
+
+
+def _answers(brief: Brief) -> list[tuple[Case, str]]:
+    cases = brief.setting.cases
+    sample = brief.random.sample(cases, min(len(cases), LARGEST_POOL))
     by_label: dict[str, list[Case]] = {}
-    for case in [*(cases[row] for row in known if outcomes[row].failed), *sample]:
+    for case in [*(case for case, _ in brief.incumbent.known_failures()), *sample]:
         if _can_show(brief, case):
             by_label.setdefault(normalise(case.expected or "") if brief.setting.labels else "", []).append(case)
     return [(case, case.expected or "") for turn in zip_longest(*by_label.values()) for case in turn if case]

@@ -34,7 +34,12 @@ SHORTEST_QUOTATION = 40
 
 
 async def lessons(brief: Brief) -> list[Proposal]:
-    groups = await _by_cause(brief, await brief.failures(FAILURES_PER_LESSON * brief.size))
+    failures = await brief.failures(FAILURES_PER_LESSON * brief.size)
+    # Mixed failures give a lesson more to mend. When that keeps failing, like ones may show a pattern.
+    setbacks = sum(generation.proposer == "lessons" and not generation.adopted for generation in brief.history)
+    if setbacks % 4 == 3:
+        failures = await _by_cause(brief, failures)
+    groups = [failures[start : start + FAILURES_PER_LESSON] for start in range(0, len(failures), FAILURES_PER_LESSON)]
     background = _background(brief)
 
     async def coach(group: Sequence[Failure]) -> Lesson | None:
@@ -80,8 +85,8 @@ async def rewrite(brief: Brief) -> list[Proposal]:
     return [Proposal(edit, seen, must_help=True, reach=BROAD)] if brief.is_new(edit) else []
 
 
-async def _by_cause(brief: Brief, failures: list[Failure]) -> list[list[Failure]]:
-    """Groups of like failures. For labels, the confusion is the cause, and no analyst is needed."""
+async def _by_cause(brief: Brief, failures: list[Failure]) -> list[Failure]:
+    """Like failures side by side. For labels, the confusion is the cause, and no analyst is needed."""
     if brief.setting.labels:
         failures.sort(key=lambda failure: (failure[0].expected or "", normalise(failure[1].output or "")))
     elif len(failures) > 2 * FAILURES_PER_LESSON:
@@ -90,7 +95,7 @@ async def _by_cause(brief: Brief, failures: list[Failure]) -> list[list[Failure]
         numbers = [number for group in analysis.groups for number in group.cases] if analysis else []
         numbered = dict(enumerate(failures, 1))
         failures = [numbered[number] for number in dict.fromkeys([*numbers, *numbered]) if number in numbered]
-    return [failures[start : start + FAILURES_PER_LESSON] for start in range(0, len(failures), FAILURES_PER_LESSON)]
+    return failures
 
 
 async def _consult(

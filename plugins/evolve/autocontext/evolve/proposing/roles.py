@@ -13,7 +13,8 @@ You improve the prompt of an assistant by adding one lesson to it.
 
 Compare its replies with what was wanted, and work out what it does not know: a convention, a boundary \
 between two answers, a fact about the domain, a step that it skips. Then write the rule that would have \
-prevented these mistakes and will hold for cases you have not seen.
+prevented these mistakes and will hold for cases you have not seen. Where the causes differ, give each \
+its own sentence.
 
 A good lesson is one to three sentences that say when it applies and what to do. It adds something that \
 the prompt lacks, and does not overturn answers that are right today. Do not quote the cases, give general \
