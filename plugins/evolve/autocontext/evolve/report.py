@@ -9,6 +9,7 @@ from autocontext.operations import Result
 from autocontext.promotion import Verdict
 from autocontext.text import aligned, count, one_line
 
+CHANGES_SHOWN = 12
 STAND_IN_NOTE = "A stand-in answered, not a model: these scores say nothing about any real one."
 
 
@@ -40,9 +41,11 @@ class Report(Result):
     def render(self) -> str:
         bill = Bill(self.calls, self.tokens_in, self.tokens_out, self.cost_usd, self.unanswered_calls)
         label = "Changed" if self.verdict == "promoted" else "Tried"
+        more = [f"and {len(self.changes) - CHANGES_SHOWN} more"] if len(self.changes) > CHANGES_SHOWN else []
+        changes = (*self.changes[:CHANGES_SHOWN], *more)
         lines = [
             *self._scores(),
-            *((label if number == 0 else "", one_line(change, 200)) for number, change in enumerate(self.changes)),
+            *((label if number == 0 else "", one_line(change, 200)) for number, change in enumerate(changes)),
             ("Search", f"{count(self.generations, 'generation')}; {self.stop_reason}"),
             ("Spent", f"{bill}, on {self.model}"),
             *(("Note", note) for note in self.notes),

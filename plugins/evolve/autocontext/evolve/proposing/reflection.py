@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import islice
 from typing import TypeVar
 
 import attrs
@@ -24,12 +25,15 @@ FAILURES_PER_LESSON = 3
 FAILURES_PER_REWRITE = 6
 MOST_STANDING_LESSONS = 12
 """Further lessons are retrieved for each input, where that is allowed."""
+MOST_RETRIEVED_LESSONS = 48
+"""Beyond this, a new one takes the place of the oldest."""
 LESSON_LENGTHS = range(12, 800)
 LONGEST_DIAGNOSIS = 800
 LONGEST_BOUND = 1900
 """llama.cpp refuses a schema with a higher bound."""
 LONGEST_SHOWN = 3000
-DEAD_ENDS_SHOWN = 8
+DEAD_ENDS_SHOWN = 5
+DEAD_ENDS_CHECKED = 200
 SHORTEST_QUOTATION = 40
 
 
@@ -47,9 +51,16 @@ async def lessons(brief: Brief) -> list[Proposal]:
 
     replies = await fan_out(coach, groups, brief.size)
     current = {item.id: item for item in brief.context.items if item.kind == "lesson"}
-    known = {normalise(item.text) for edit in brief.dead_ends for item in edit.put if item.kind == "lesson"}
+    known = {
+        normalise(item.text)
+        for edit in brief.dead_ends[-DEAD_ENDS_CHECKED:]
+        for item in edit.put
+        if item.kind == "lesson"
+    }
     known |= {normalise(item.text) for item in current.values()}
     retrieved = not brief.setting.static and len(brief.context.of("lesson")) >= MOST_STANDING_LESSONS
+    pool = brief.context.of("lesson", retrieved=True)
+    oldest = iter(pool if len(pool) >= MOST_RETRIEVED_LESSONS else ())
     proposals = []
     for group, reply in zip(groups, replies, strict=True):
         text = " ".join(reply.lesson.split()) if reply else ""
@@ -66,7 +77,7 @@ async def lessons(brief: Brief) -> list[Proposal]:
         else:
             cues = {"cues": " ".join(clip(input_text(case.inputs), 300) for case in cases)} if retrieved else {}
             item = Item(f"lesson-{digest(text)[:8]}", "lesson", text, inputs=cues, retrieved=retrieved)
-            edit = Edit(f"Add a lesson: {text}", (item,))
+            edit = Edit(f"Add a lesson: {text}", (item,), tuple(displaced.id for displaced in islice(oldest, 1)))
         proposals.append(Proposal(edit, cases, must_help=True))
     return proposals
 
