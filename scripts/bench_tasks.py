@@ -1,6 +1,6 @@
 """Solves tasks with the configured model and scores the result on their test rows: bench_tasks.py FOLDER...
 
-A task's folder holds prompt.txt, train.jsonl and test.jsonl.
+A task's folder holds prompt.txt, train.jsonl to search on, val.jsonl to seal, and test.jsonl.
 """
 
 import json
@@ -18,11 +18,11 @@ def autoctx(project: str, *arguments: object) -> Any:
 
 
 def measure(task: Path) -> str:
-    prompt, train, test = (task / name for name in ("prompt.txt", "train.jsonl", "test.jsonl"))
+    prompt, train, val, test = (task / name for name in ("prompt.txt", "train.jsonl", "val.jsonl", "test.jsonl"))
     goal = prompt.read_text().splitlines()[0]
     with tempfile.TemporaryDirectory() as project:
         started = time.monotonic()
-        report = autoctx(project, "solve", goal, "--name", "task", "--prompt", prompt, "--data", train)
+        report = autoctx(project, "solve", goal, "--name", "task", "--prompt", prompt, "--data", train, "--sealed", val)
         seconds = time.monotonic() - started
         score = autoctx(project, "apply", "task", "--data", test)["score"]
     return (
