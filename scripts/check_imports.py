@@ -12,7 +12,7 @@ FLOORS = [
     ["mcp"],
     ["evolve"],
     ["judge", "knowledge"],
-    ["calls", "datasets", "local", "promotion", "providers", "retrieval"],
+    ["calls", "datasets", "local", "promotion", "providers", "retrieval", "workspace"],
 ]
 
 

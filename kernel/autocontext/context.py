@@ -24,6 +24,8 @@ class Item:
     """An example's input; for a lesson, the inputs that it was learned from."""
     retrieved: bool = False
     """Shown only for inputs that resemble its own."""
+    component: str = ""
+    """Which of a program's named texts it belongs to. Without a name, the first."""
 
 
 @attrs.frozen
@@ -45,6 +47,11 @@ class Context:
 
     def of(self, kind: Kind, *, retrieved: bool = False) -> list[Item]:
         return [item for item in self.items if item.kind == kind and item.retrieved == retrieved]
+
+    @property
+    def instructions(self) -> dict[str, Item]:
+        """A program's components by name. Empty for a plain prompt."""
+        return {item.component: item for item in self.items if item.kind == "instruction" and item.component}
 
     def text(self, item_id: str) -> str:
         return next((item.text for item in self.items if item.id == item_id), "")

@@ -42,6 +42,10 @@ class TransientError(ProviderError):
 class CallError(AutoctxError):
     """One call gave nothing usable. Others may still succeed."""
 
+    def __init__(self, message: str, *, billable: bool = False) -> None:
+        super().__init__(message)
+        self.billable = billable
+
 
 class RejectedError(CallError):
     """The provider will not take this request, for instance because it is too long."""

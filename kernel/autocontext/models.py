@@ -51,7 +51,7 @@ class Reply:
     usage: Usage = Usage()
     stop: Stop = "complete"
     cost_usd: float | None = None
-    """With `seconds`, filled in after the provider returns. None when the price is unknown."""
+    """Unless the provider knows it, filled in afterwards, as `seconds` is. None when the price is unknown."""
     seconds: float = 0.0
 
 

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from autocontext import Offer
 from autocontext.evolve.comparisons import Exact
+from autocontext.evolve.competitors import Prompted
 from autocontext.evolve.evaluation import Evaluator
 from autocontext.evolve.proof import prove
 from autocontext.evolve.proposing import Setting
@@ -45,7 +46,7 @@ class Noise:
 
 async def verdict(seed, bus, proposers):
     model, start = Noise(seed), Prompt.parse("Guess.").context(["input"])
-    evaluator = Evaluator(model, Exact(None))
+    evaluator = Evaluator(Prompted(model), Exact(None))
     setting = Setting("run", TASK, SEARCH, [], False, dict.fromkeys(INSTRUCTIONS, model), INSTRUCTIONS, bus)
     search = Search(setting, start, evaluator, proposers, seed)
     while len(search.history) < 4 and await search.incumbent.has_failures():

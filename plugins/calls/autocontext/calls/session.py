@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 import attrs
 
-from autocontext import logs
+from autocontext import Backend, logs
 from autocontext.app import App
 from autocontext.calls.backoff import Backoff
 from autocontext.calls.budget import DEFAULT_MAX_CALLS, Budget, Ceiling, most_usage
@@ -72,6 +72,11 @@ class Session:
         route = attrs.evolve(route, ref=ref)
         return RoleModel(role, route, max_tokens or connection.provider.max_tokens, self, connection)
 
+    def adopt(self, role: str, ref: ModelRef, provider: Provider) -> "RoleModel":
+        """Use a provider that the caller made. What it answers holds for this account alone."""
+        route = Route(attrs.evolve(ref, base_url=self.account), Backend(ref.provider, "", ""), api_key="")
+        return RoleModel(role, route, provider.max_tokens, self, self._pace(provider))
+
     def turn(self, key: str) -> asyncio.Lock:
         """Identical requests take turns, so that the second finds the first in the ledger."""
         return self._turns.setdefault(key, asyncio.Lock())
@@ -83,11 +88,13 @@ class Session:
             endpoint = Endpoint(route.ref.base_url, route.api_key)
             if timeout := settings.whole_number("TIMEOUT"):
                 endpoint = attrs.evolve(endpoint, timeout=timeout)
-            provider: Provider = self.app.plugins.load(route.backend)(endpoint)
-            width = self._concurrency or provider.concurrency
-            backoff = Backoff(settings.whole_number("ATTEMPTS") or DEFAULT_ATTEMPTS)
-            self._connections[place] = _Connection(provider, width, asyncio.Semaphore(width), backoff)
+            self._connections[place] = self._pace(self.app.plugins.load(route.backend)(endpoint))
         return self._connections[place]
+
+    def _pace(self, provider: Provider) -> _Connection:
+        width = self._concurrency or provider.concurrency
+        backoff = Backoff(self.app.settings.whole_number("ATTEMPTS") or DEFAULT_ATTEMPTS)
+        return _Connection(provider, width, asyncio.Semaphore(width), backoff)
 
 
 @attrs.frozen
@@ -163,12 +170,13 @@ class RoleModel:
             try:
                 reply = await provider.complete(request)
             except (ProviderError, CallError) as error:
-                if not (isinstance(error, TransientError) and error.billable):
+                if not getattr(error, "billable", False):
                     ledger.void(entry)
                     paid = None
                 raise
             # Without reported usage, the most that the call could have cost stands.
-            cost = provider.cost(request.model, reply.usage) if reply.usage.tokens_in else charge.most_usd
+            if (cost := reply.cost_usd) is None:
+                cost = provider.cost(request.model, reply.usage) if reply.usage.tokens_in else charge.most_usd
             text = without_secrets(reply.text).encode(errors="replace").decode()
             reply = attrs.evolve(reply, text=text, cost_usd=cost, seconds=time.monotonic() - started)
             ledger.settle(entry, reply)

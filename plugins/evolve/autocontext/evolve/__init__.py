@@ -41,6 +41,7 @@ def scorers() -> list[Offer]:
         Offer("json", "The share of the answer's JSON fields that the reply gets right.", f"{module}:JsonFields"),
         Offer("f1", "Word overlap between the reply and the answer.", f"{module}:TokenF1"),
         Offer("regex", "The answer is a regular expression found in the reply.", f"{module}:Regex"),
+        Offer("own", "The program returns its own score.", f"{__name__}.scoring:OwnScore"),
     ]
 
 

@@ -6,13 +6,17 @@ from pathlib import Path
 
 import attrs
 
+from autocontext.context import Context
 from autocontext.datasets import Columns, Dataset, Source, choose_columns, read_table
 from autocontext.errors import InputError
+from autocontext.evolve.cast import Functions
 from autocontext.evolve.job import Job, Recipe
 from autocontext.evolve.options import Solve
 from autocontext.evolve.runs import Runs, checked_name
-from autocontext.evolve.scoring import ScoreFunction, choose_scorer, name_of
-from autocontext.knowledge import Prompt, Task
+from autocontext.evolve.scoring import choose_scorer
+from autocontext.evolve.userfunctions import name_of
+from autocontext.files import read_text
+from autocontext.knowledge import MAX_PROMPT_BYTES, Prompt, Task, component_context
 from autocontext.records import digest
 from autocontext.redaction import without_secrets
 from autocontext.text import column_key, normalise
@@ -26,7 +30,8 @@ class Live:
 
     data: Rows | None = None
     sealed: Rows | None = None
-    scorer: ScoreFunction | None = None
+    components: Mapping[str, str] | None = None
+    functions: Functions = attrs.Factory(Functions)
 
 
 @attrs.frozen
@@ -44,19 +49,32 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
         raise InputError('Say what the model should do, as in: autoctx solve "Route each ticket" --data FILE')
     if params.prompt and params.prompt_text:
         raise InputError("Give --prompt or --prompt-text, not both.")
-    prompt = Prompt.read(params.prompt) if params.prompt else Prompt.parse(params.prompt_text or goal)
+    given = live.functions
+    program = name_of(given.program) if given.program else params.program
+    if program and params.command:
+        raise InputError("Give --program or --command, not both.")
+    if (params.components or live.components) and not (program or params.command):
+        raise InputError("Components are for your own agent: add --program or --command.")
+    prompt = None if program or params.command else _prompt(params, goal)
+
     table = read_table(params.data if live.data is None else live.data, (*params.input_columns, params.expected_column))
-    columns = choose_columns(table, params.input_columns, params.expected_column, prompt.columns_used(table.columns))
+    placeholders = prompt.columns_used(table.columns) if prompt else ()
+    columns = choose_columns(table, params.input_columns, params.expected_column, placeholders)
     data = Dataset.of(table, columns)
     sealed: Source | None = params.sealed if live.sealed is None else live.sealed
-    scorer = name_of(live.scorer) if live.scorer else params.scorer or ("judge" if params.rubric else _scorer_for(data))
+    scorer = name_of(given.scorer) if given.scorer else params.scorer or _scorer_for(data, params.rubric, bool(prompt))
     if not params.expected_column:
         _require_varied_answers(data)
+
     name = checked_name(params.name, "A name") if params.name else _name_for(goal, runs)
-    task = Task(name, goal, columns.inputs, columns.expected, scorer, without_secrets(params.rubric))
-    _require_same_inputs(task, runs)
-    paths = (_lasting(params.data if live.data is None else None), _lasting(params.sealed))
-    recipe = Recipe(task, prompt.context(columns.inputs), params.static, *paths)
+    task = Task(
+        name, goal, columns.inputs, columns.expected, scorer, without_secrets(params.rubric), program, params.command
+    )
+    context = prompt.context(columns.inputs) if prompt else _components(params, live, goal)
+    recipe = Recipe(
+        task, context, params.static, _lasting(params.data if live.data is None else None), _lasting(params.sealed)
+    )
+    _require_same_shape(recipe, runs)
     return Draft(recipe, data, None if sealed is None else Dataset.like(sealed, columns))
 
 
@@ -70,8 +88,33 @@ def redraft(earlier: Job) -> Draft:
     return Draft(recipe, Dataset.like(recipe.data, columns), sealed, True)
 
 
-def _scorer_for(data: Dataset) -> str:
-    return choose_scorer(data.labelled().cases if data.columns.expected else data.cases)
+def _prompt(params: Solve, goal: str) -> Prompt:
+    return Prompt.read(params.prompt) if params.prompt else Prompt.parse(params.prompt_text or goal)
+
+
+def _components(params: Solve, live: Live, goal: str) -> Context:
+    texts = dict(live.components or {})
+    for given in params.components:
+        name, _, path = given.partition("=")
+        if not path or name in texts:
+            raise InputError(f"A component is NAME=FILE, with a name of its own, not {given!r}.")
+        texts[name] = read_text(Path(path), MAX_PROMPT_BYTES).strip()
+    if texts and (params.prompt or params.prompt_text):
+        raise InputError("Give a prompt or components, not both.")
+    for name, text in texts.items():
+        if not isinstance(text, str):
+            raise InputError(f"The component {name} must be text.")
+        checked_name(name, "A component's name")
+    prompt = read_text(params.prompt, MAX_PROMPT_BYTES).strip() if params.prompt else params.prompt_text or goal
+    return component_context(texts or {"prompt": prompt})
+
+
+def _scorer_for(data: Dataset, rubric: str, prompted: bool) -> str:
+    if rubric:
+        return "judge"
+    if data.columns.expected:
+        return choose_scorer(data.labelled().cases)
+    return "judge" if prompted else "own"
 
 
 def _require_varied_answers(data: Dataset) -> None:
@@ -94,11 +137,16 @@ def _name_for(goal: str, runs: Runs) -> str:
     return f"{name}-{digest(goal)[:6]}" if taken else name
 
 
-def _require_same_inputs(task: Task, runs: Runs) -> None:
-    for run in runs.latest(task.name, 1):
-        before = runs.recipe(run).task.input_columns
-        if sorted(map(column_key, before)) != sorted(map(column_key, task.input_columns)):
+def _require_same_shape(recipe: Recipe, runs: Runs) -> None:
+    """A scenario's contexts are compared with one another, so they must all fit the same use."""
+
+    def shape(of: Recipe) -> str:
+        inputs, components = sorted(map(column_key, of.task.input_columns)), sorted(of.prompt.instructions)
+        given = f"the components {', '.join(components)}" if components else "a prompt"
+        return f"{given} with the input {', '.join(inputs)}"
+
+    for run in runs.latest(recipe.task.name, 1):
+        if (before := shape(runs.recipe(run))) != shape(recipe):
             raise InputError(
-                f"The scenario {task.name} takes {', '.join(before)}, but this data has "
-                f"{', '.join(task.input_columns)}. Rename the columns, or choose another --name."
+                f"The scenario {run.scenario} is {before}, but this is {shape(recipe)}. Choose another --name."
             )

@@ -7,8 +7,9 @@ import attrs
 
 from autocontext.calls import fan_out
 from autocontext.errors import AutoctxError, CallError
+from autocontext.evolve.competitors import Competitor
 from autocontext.knowledge import Renderer
-from autocontext.models import Model, Reply, Request, Usage
+from autocontext.models import Usage
 from autocontext.redaction import redact, without_secrets
 from autocontext.scenario import Case, Scorer
 
@@ -24,6 +25,7 @@ class Outcome:
     output: str | None = None
     score: float | None = None
     feedback: str = ""
+    trace: str = ""
     error: str = ""
     truncated: bool = False
     usage: Usage = Usage()
@@ -53,7 +55,7 @@ def require_some_score(outcomes: Sequence[Outcome]) -> None:
 
 @attrs.frozen
 class Evaluator:
-    model: Model
+    competitor: Competitor
     scorer: Scorer | None
     width: int = SMALLEST_BLOCK
 
@@ -75,25 +77,21 @@ class Evaluator:
     async def _outcome(self, renderer: Renderer, case: Case) -> Outcome:
         outcome = Outcome(case.key)
         try:
-            reply = await self.model.complete(Request(renderer.messages(case.inputs), renderer.schema))
-            outcome = _answered(case, renderer, reply)
+            attempt = await self.competitor.attempt(renderer, case)
+            reply = attempt.reply
+            outcome = Outcome(
+                case.key,
+                attempt.output,
+                trace=attempt.trace,
+                truncated=reply.stop == "truncated",
+                usage=reply.usage,
+                cost_usd=reply.cost_usd,
+                seconds=reply.seconds,
+            )
             if self.scorer is None or (self.scorer.needs_expected and case.expected is None):
                 return outcome
-            score = await self.scorer.score(case, outcome.output or "")
+            score = attempt.score or await self.scorer.score(case, attempt.output)
         except CallError as error:
             return attrs.evolve(outcome, error=redact(str(error)))
-        return attrs.evolve(outcome, score=float(score.value), feedback=without_secrets(score.feedback))
-
-
-def _answered(case: Case, renderer: Renderer, reply: Reply) -> Outcome:
-    truncated = reply.stop == "truncated"
-    if truncated and not reply.text.strip():
-        raise CallError("The model used up its tokens before it answered. Raise --max-tokens.")
-    return Outcome(
-        case.key,
-        renderer.answer(reply.text),
-        truncated=truncated,
-        usage=reply.usage,
-        cost_usd=reply.cost_usd,
-        seconds=reply.seconds,
-    )
+        feedback = without_secrets(f"{score.feedback} {attempt.feedback}".strip())
+        return attrs.evolve(outcome, score=float(score.value), feedback=feedback)

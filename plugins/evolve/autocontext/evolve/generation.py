@@ -27,6 +27,8 @@ class Generation:
     losses: int = 0
     pass_fail: bool = True
     """Whether every score so far has been 0 or 1."""
+    code: str = ""
+    """The version of the user's program and scorer that gave the outcomes."""
     outcomes: tuple[Outcome, ...] = ()
     """What was newly learned of the context that came out ahead."""
 

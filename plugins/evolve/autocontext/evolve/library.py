@@ -1,21 +1,22 @@
 """`solve` for Python programs and notebooks."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from autocontext.app import App, block
 from autocontext.errors import InputError
+from autocontext.evolve.cast import Functions
 from autocontext.evolve.drafting import Live, Rows, draft
 from autocontext.evolve.ops.searching import carry_on, start
 from autocontext.evolve.options import Solve
 from autocontext.evolve.planning import Plan
 from autocontext.evolve.report import Report
 from autocontext.evolve.runs import Runs
-from autocontext.evolve.scoring import ScoreFunction
+from autocontext.evolve.userfunctions import Function
 from autocontext.operations import Call, parameters
 from autocontext.terminal import Terminal
 
@@ -23,48 +24,43 @@ T = TypeVar("T")
 Data = str | PathLike[str] | Rows
 
 
-def solve(
-    goal: str, data: Data, *, sealed: Data | None = None, scorer: str | ScoreFunction = "", **options: object
-) -> Report:
-    """Improve a prompt on `data`, a file or a list of dicts, and test the result on rows it never saw.
+def solve(goal: str, data: Data, **options: Any) -> Report:
+    """Improve a prompt or a program on `data`, a file or a list of dicts, and test the result on rows it never saw.
 
-    `options` are those of `autoctx solve`, with underscores: `name`, `prompt`, `max_calls` and so on.
+    `options` are those of `autoctx solve`, with underscores. `sealed` may be rows too, `scorer` and `program`
+    functions, `components` a dict of texts, and `prompt` a list of chat messages.
     """
     if options.get("dry_run"):
         raise InputError("For a dry run, call `plan` with the same arguments.")
-    report = _start(goal, data, sealed, scorer, options)
+    report = _start(options | {"goal": goal, "data": data})
     assert isinstance(report, Report)
     return report
 
 
-def plan(
-    goal: str, data: Data, *, sealed: Data | None = None, scorer: str | ScoreFunction = "", **options: object
-) -> Plan:
+def plan(goal: str, data: Data, **options: Any) -> Plan:
     """What `solve` would do and cost with these arguments. No model is called."""
-    planned = _start(goal, data, sealed, scorer, options | {"dry_run": True})
+    planned = _start(options | {"goal": goal, "data": data, "dry_run": True})
     assert isinstance(planned, Plan)
     return planned
 
 
-def resume(run: str, *, scorer: ScoreFunction | None = None) -> Report:
-    """Finish a run. A scorer function that cannot be imported must be given again."""
-    return _perform(lambda call: carry_on(call, run, Live(scorer=scorer)))
+def resume(run: str, *, scorer: Function | None = None, program: Function | None = None) -> Report:
+    """Finish a run. A function that cannot be imported must be given again."""
+    return _perform(lambda call: carry_on(call, run, Functions(scorer, program)))
 
 
-def _start(
-    goal: str, data: Data, sealed: Data | None, scorer: str | ScoreFunction, options: dict[str, object]
-) -> Report | Plan:
-    (data_path, data_rows), (sealed_path, sealed_rows) = _file_or_rows(data), _file_or_rows(sealed)
-    live = Live(data_rows, sealed_rows, None if isinstance(scorer, str) else scorer)
-    named = {"goal": goal, "data": data_path or Path(), "sealed": sealed_path, "scorer": "" if live.scorer else scorer}
-    if isinstance(options.get("prompt"), list):
-        named["prompt_text"] = json.dumps(options.pop("prompt"))
-    params = parameters(options | named, Solve)
-    return _perform(lambda call: start(call, draft(params, live, Runs(call.app.store)), params, live))
+def _start(options: dict[str, Any]) -> Report | Plan:
+    def take(name: str, is_object: Callable[[object], bool]) -> Any:
+        """Remove an option that holds a Python object, which no other door could have given."""
+        return options.pop(name) if options.get(name) is not None and is_object(options[name]) else None
 
-
-def _file_or_rows(source: Data | None) -> tuple[Path | None, Rows | None]:
-    return (Path(source), None) if isinstance(source, str | PathLike) else (None, source)
+    data, sealed = (take(name, lambda value: not isinstance(value, str | PathLike)) for name in ("data", "sealed"))
+    components = take("components", lambda value: isinstance(value, Mapping))
+    live = Live(data, sealed, components, Functions(take("scorer", callable), take("program", callable)))
+    if messages := take("prompt", lambda value: isinstance(value, list)):
+        options["prompt_text"] = json.dumps(messages)
+    params = parameters({"data": Path()} | options, Solve)
+    return _perform(lambda call: start(call, draft(params, live, Runs(call.app.store)), params, live.functions))
 
 
 def _perform(work: Callable[[Call], Awaitable[T]]) -> T:

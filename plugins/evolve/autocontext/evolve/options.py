@@ -22,6 +22,14 @@ class Solve(SearchOptions):
     data: Path = param("Examples, as CSV, TSV, JSON, JSONL or xlsx.")
     prompt: Path | None = param("The prompt to start from: text, a {column} template or JSON messages.", None)
     prompt_text: str = param("The same, given directly.", "")
+    program: str = param("Your own agent, as a function of (context, case).", "", metavar="MODULE:FN")
+    command: str = param("Your own agent, as a command that reads and prints JSON.", "", local_only=True)
+    components: tuple[str, ...] = param(
+        "A named text that your agent is given, to be improved. Repeatable.",
+        (),
+        flags=("--component",),
+        metavar="NAME=FILE",
+    )
     name: str = param("The scenario's name. If not given, the goal's first words.", "", metavar="NAME")
     sealed: Path | None = param("Rows for the proof. If not given, 40% of the data.", None)
     scorer: str = param(

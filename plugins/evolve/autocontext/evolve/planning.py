@@ -170,7 +170,7 @@ def _estimated_cost(allowance: Allowance, models: Mapping[str, RoleModel]) -> fl
     job, generations = allowance.job, allowance.generations
     cases = allowance.estimated_calls // allowance.calls_per_case
     sample, renderer = job.split.search[:50], Renderer(job.start)
-    if not (sample and models and all(model.priced for model in models.values())):
+    if job.task.has_program or not (sample and models and all(model.priced for model in models.values())):
         return None
     prompt = fmean(sum(estimate_tokens(m.content) for m in renderer.messages(case.inputs)) for case in sample)
     answer = fmean(estimate_tokens(case.expected) + 10 if case.expected else 300 for case in sample)

@@ -3,18 +3,17 @@
 import asyncio
 import math
 import time
-from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
 from autocontext import Offer
-from autocontext.calls import RoleModel, Session
+from autocontext.calls import Session
 from autocontext.context import Context
 from autocontext.errors import AutoctxError, BudgetError
 from autocontext.evolve.allowance import Allowance
+from autocontext.evolve.cast import Cast
 from autocontext.evolve.conclusion import Conclusion
-from autocontext.evolve.evaluation import Evaluator
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.job import Job
 from autocontext.evolve.proof import Proof, prove
@@ -28,20 +27,19 @@ from autocontext.knowledge import Bundle, Shelf
 from autocontext.operations import Call
 from autocontext.promotion import Provenance, Registry, SealedRows
 from autocontext.redaction import redact
-from autocontext.scenario import Scorer
 from autocontext.text import count
 
 
 class Runner:
-    def __init__(
-        self, call: Call, run: Run, job: Job, session: Session, models: Mapping[str, RoleModel], scorer: Scorer
-    ) -> None:
+    def __init__(self, call: Call, run: Run, job: Job, session: Session, cast: Cast) -> None:
+        models = cast.models
         app = call.app
         self._call, self._run, self._job, self._session = call, run, job, session
         self._runs, self._shelf = Runs(app.store), Shelf(Registry(app.store))
         self._competitor = models["competitor"]
-        self._allowance = Allowance(job, 1 + scorer.calls)
-        self._evaluator = Evaluator(self._competitor, scorer, job.concurrency)
+        self._allowance = Allowance(job, 1 + cast.scorer.calls)
+        self._evaluator = cast.evaluator()
+        self._code = cast.code
         cases = job.split.search
         setting = Setting(
             run.id, job.task, cases, labels_of(cases), job.recipe.static, models, job.instructions, app.bus
@@ -53,8 +51,7 @@ class Runner:
     async def finish(self) -> Report:
         self._save(state="running", error="")
         self._session.on_call = self._show_progress
-        for generation in self._runs.generations(self._run):
-            self._search.absorb(generation)
+        self._restore()
         try:
             self._announce(
                 HookEvents.RUN_START,
@@ -81,6 +78,13 @@ class Runner:
             ) from error
         self._announce_end("completed", best_score=report.best_score, session_report_path=str(report_path))
         return report
+
+    def _restore(self) -> None:
+        history = self._runs.generations(self._run)
+        for generation in history:
+            self._search.absorb(generation if generation.code == self._code else attrs.evolve(generation, outcomes=()))
+        if history and history[-1].code != self._code:
+            self._call.listener.say("The program or scorer has been edited, so the scores recorded so far are dropped.")
 
     async def _search_and_prove(self) -> Report:
         stop_reason = self._run.stop_reason or await self._explore()
@@ -144,7 +148,7 @@ class Runner:
             announce_end("failed", error=redact(str(error)))
             raise
         if generation:
-            self._runs.record(self._run, generation)
+            self._runs.record(self._run, attrs.evolve(generation, code=self._code))
             self._search.absorb(generation)
             self._call.listener.say(str(generation))
             announce_end("completed", "advance" if generation.adopted else "rollback")

@@ -1,22 +1,20 @@
 """Chooses a scorer, and makes one from a name or from the user's function."""
 
-import asyncio
 import inspect
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import median
 from typing import SupportsFloat
 
 from autocontext import Offer
 from autocontext.errors import CallError, InputError
 from autocontext.evolve.comparisons import is_number, json_object
+from autocontext.evolve.userfunctions import Function, import_function, invoke
 from autocontext.operations import Call
 from autocontext.plugins import FOREIGN_FAILURES, describe
 from autocontext.scenario import Case, Score, Scorer, Scoring, input_text
 from autocontext.text import normalise, one_line
-from autocontext.usercode import import_reference
 
-ScoreFunction = Callable[..., object]
 MOST_LABELS = 200
 
 
@@ -49,15 +47,11 @@ def is_function(scorer: str) -> bool:
     return ":" in scorer
 
 
-def name_of(function: ScoreFunction) -> str:
-    return f"{function.__module__}:{getattr(function, '__qualname__', type(function).__name__)}"
-
-
-def make_scorer(call: Call, name: str, scoring: Scoring, function: ScoreFunction | None = None) -> Scorer:
+def make_scorer(call: Call, name: str, scoring: Scoring, function: Function | None = None) -> Scorer:
     if function is None and not is_function(name):
         scorer: Scorer = call.app.plugins.load(call.app.plugins.find("scorers", Offer, name))(scoring)
         return scorer
-    return _Function(name, function or _import(call, name))
+    return _Function(name, function or import_function(call, name, "scorer"))
 
 
 def check_cases(scorer: Scorer, name: str, cases: Sequence[Case], source: str) -> None:
@@ -71,23 +65,16 @@ def check_cases(scorer: Scorer, name: str, cases: Sequence[Case], source: str) -
             ) from error
 
 
-def _import(call: Call, reference: str) -> ScoreFunction:
-    folder, source = call.app.settings.cwd, reference.rpartition(":")[0]
-    if source == "__main__" or "<" in reference:
-        raise InputError(
-            f"The scorer {reference} was given in Python and cannot be imported. "
-            "Pass it again, as in autocontext.evolve.resume(RUN, scorer=fn), or name one with --scorer."
-        )
-    if not call.local:
-        # A remote caller may run the project's own scorers, but not any function on the machine.
-        path = (folder / (source if source.endswith(".py") else source.replace(".", "/") + ".py")).resolve()
-        if not (path.is_file() and path.is_relative_to(folder)) or "site-packages" in path.parts:
-            raise InputError(f"From here, a scorer must be a function in a file under {folder}.")
-        reference = f"{path}:{reference.rpartition(':')[2]}"
-    function: ScoreFunction = import_reference(reference, folder)
-    if not call.local and not str(getattr(function, "__module__", "")).startswith("autoctx_user_"):
-        raise InputError("From here, a scorer must be defined in the file that is named, not imported into it.")
-    return function
+class OwnScore(Scorer):
+    """Stands where a program is expected to score itself, and so is asked only when it has not."""
+
+    needs_expected = False
+
+    def __init__(self, scoring: Scoring) -> None:
+        pass
+
+    async def score(self, case: Case, output: str) -> Score:
+        raise CallError('No score was returned. Have the program return a "score", or choose a --scorer.')
 
 
 class _Function(Scorer):
@@ -95,21 +82,20 @@ class _Function(Scorer):
 
     needs_expected = False
 
-    def __init__(self, name: str, function: ScoreFunction) -> None:
+    def __init__(self, name: str, function: Function) -> None:
         try:
             signature = inspect.signature(function)
             self._extras = [extra for extra in ("input", "inputs") if extra in signature.parameters]
             signature.bind("", "", **dict.fromkeys(self._extras))
         except (TypeError, ValueError) as error:
             raise InputError(f"The scorer {name} must be a function of (output, expected): {error}.") from error
-        self._name, self._function = name, function
+        self._name, self.functions = name, [function]
 
     async def score(self, case: Case, output: str) -> Score:
         offered = {"input": input_text(case.inputs), "inputs": dict(case.inputs)}
         extras = {name: offered[name] for name in self._extras}
         try:
-            result = await asyncio.to_thread(self._function, output, case.expected, **extras)
-            return _as_score(await result if inspect.isawaitable(result) else result)
+            return _as_score(await invoke(self.functions[0], output, case.expected, **extras))
         except FOREIGN_FAILURES as error:
             raise CallError(f"The scorer {self._name} failed on line {case.line}: {describe(error)}") from error
 

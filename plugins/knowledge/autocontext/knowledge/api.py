@@ -1,6 +1,6 @@
 from autocontext.knowledge.bundle import Bundle, Evidence, Task
 from autocontext.knowledge.loading import is_bundle_path, load
-from autocontext.knowledge.prompts import INSTRUCTION, Prompt
+from autocontext.knowledge.prompts import INSTRUCTION, MAX_PROMPT_BYTES, Prompt, component_context
 from autocontext.knowledge.rendering import CHOICES, NEAREST_EXAMPLES, OUTPUT_SCHEMA, Renderer
 from autocontext.knowledge.shelf import STAND_IN, Shelf
 from autocontext.knowledge.views import fenced, is_static, playbook, static_prompt
@@ -8,6 +8,7 @@ from autocontext.knowledge.views import fenced, is_static, playbook, static_prom
 __all__ = [
     "CHOICES",
     "INSTRUCTION",
+    "MAX_PROMPT_BYTES",
     "NEAREST_EXAMPLES",
     "OUTPUT_SCHEMA",
     "STAND_IN",
@@ -17,6 +18,7 @@ __all__ = [
     "Renderer",
     "Shelf",
     "Task",
+    "component_context",
     "fenced",
     "is_bundle_path",
     "is_static",

@@ -29,6 +29,13 @@ class Task:
     expected_column: str | None
     scorer: str
     rubric: str = ""
+    program: str = ""
+    command: str = ""
+    """With `program`, the user's own agent: a function, or a command line. Without either, a model is prompted."""
+
+    @property
+    def has_program(self) -> bool:
+        return bool(self.program or self.command)
 
 
 @attrs.frozen
@@ -57,7 +64,15 @@ class Bundle:
 
     def messages(self, input: str | Mapping[str, object]) -> list[dict[str, str]]:
         """The chat messages for one input: its text, or a value for each input column."""
+        if self.context.instructions:
+            raise InputError(f"{self.task.name} was measured through a program. Give that `components(input)`.")
         return plain(self.renderer.messages(self.inputs(input)))
+
+    def components(self, input: str | Mapping[str, object]) -> dict[str, str]:
+        """The named texts that a program is given for one input."""
+        if not self.context.instructions:
+            raise InputError(f"{self.task.name} was measured as a prompt. Send a model `messages(input)`.")
+        return self.renderer.components(self.inputs(input))
 
     @property
     def schema(self) -> Json | None:
@@ -122,7 +137,7 @@ class Bundle:
                 raise ValueError(f"this autoctx reads version {VERSION}; upgrade it")
             found.pop("proven", None)
             bundle = structure(found, cls)
-            bundle.messages(dict.fromkeys(bundle.task.input_columns, "a trial, to find damage now"))
+            bundle.renderer.messages(dict.fromkeys(bundle.task.input_columns, "a trial, to find damage now"))
             bundle.answer(json.dumps(bundle.schema))
         except (ValueError, TypeError, LookupError, RecursionError) as error:
             raise InputError(f"{source} is not a usable bundle: {error}.") from error

@@ -1,7 +1,7 @@
 """Turns a user's prompt into a context that renders exactly as they wrote it."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -18,6 +18,18 @@ from autocontext.text import column_key
 INSTRUCTION = "instruction"
 """The id of the item that a search may rewrite, and after which its lessons go."""
 MAX_PROMPT_BYTES = 2_000_000
+
+
+def component_context(texts: Mapping[str, str]) -> Context:
+    """A program's named texts. They are opaque: any placeholders in them are the program's to fill."""
+    return Context(
+        tuple(
+            Item(
+                f"{INSTRUCTION}-{name}" if number else INSTRUCTION, "instruction", without_secrets(text), component=name
+            )
+            for number, (name, text) in enumerate(texts.items())
+        )
+    )
 
 
 @attrs.frozen

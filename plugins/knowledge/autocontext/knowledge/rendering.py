@@ -38,6 +38,28 @@ class Renderer:
         turns.append(self._question(closing, inputs))
         return joined(turns)
 
+    def components(self, inputs: Mapping[str, str]) -> dict[str, str]:
+        """For a program, each component as one text."""
+        return {name: part._as_text(inputs) for name, part in self.parts.items()}
+
+    @cached_property
+    def parts(self) -> dict[str, "Renderer"]:
+        """Each component as a context of its own."""
+        instructions = self.context.instructions
+        additions = [item for item in self.context.items if item.kind != "instruction"]
+        first = next(iter(instructions), "")
+        return {
+            name: Renderer(
+                Context(
+                    (
+                        Item(INSTRUCTION, "instruction", instruction.text),
+                        *(item for item in additions if (item.component or first) == name),
+                    )
+                )
+            )
+            for name, instruction in instructions.items()
+        }
+
     @cached_property
     def schema(self) -> Json | None:
         if choices := self.context.parameter(CHOICES):
@@ -62,10 +84,7 @@ class Renderer:
     @cached_property
     def _standing_instruction(self) -> str:
         lessons = "".join(f"\n- {lesson.text}" for lesson in self.context.of("lesson"))
-        examples = "".join(
-            f"\n\nInput: {input_text(example.inputs)}\nOutput: {self._shown(example.text)}"
-            for example in self.context.of("example")
-        )
+        examples = self._listed(self.context.of("example"))
         parts = (
             self.context.text(INSTRUCTION),
             lessons and f"Guidelines:{lessons}",
@@ -81,6 +100,14 @@ class Renderer:
         if said and said[-1].kind == "template" and said[-1].role == "user":
             return said[:-1], said[-1]
         return said, None
+
+    def _as_text(self, inputs: Mapping[str, str]) -> str:
+        instruction = self.instruction(self._lessons.nearest(inputs, NEAREST_LESSONS))
+        examples = self._listed(self._examples.nearest(inputs, self._nearest_count, pad=True)[::-1])
+        return f"{instruction}\n\nSimilar examples:{examples}" if examples else instruction
+
+    def _listed(self, examples: Sequence[Item]) -> str:
+        return "".join(f"\n\nInput: {input_text(item.inputs)}\nOutput: {self._shown(item.text)}" for item in examples)
 
     def _said(self, item: Item, inputs: Mapping[str, str]) -> str:
         if item.id == INSTRUCTION:

@@ -14,7 +14,9 @@ from autocontext.text import count
 def playbook(context: Context) -> str:
     """The Markdown view."""
     renderer = Renderer(context)
-    sections = [f"## {message.role.title()} message\n\n{fenced(message.content)}" for message in written(context)]
+    texts = {f"Component {name}": part.instruction() for name, part in renderer.parts.items()}
+    said = texts.items() or [(f"{message.role.title()} message", message.content) for message in written(context)]
+    sections = [f"## {heading}\n\n{fenced(text)}" for heading, text in said]
     if lessons := context.of("lesson", retrieved=True):
         listed = "\n".join(f"- {lesson.text}" for lesson in lessons)
         sections.append(f"## Lessons chosen for each input\n\n{fenced(listed)}")
@@ -27,12 +29,14 @@ def playbook(context: Context) -> str:
 
 
 def static_prompt(context: Context) -> str:
-    """One prompt to paste, in the form that it was given: text, or chat messages as JSON."""
+    """One prompt to paste, in the form that it was given: text, or chat messages or components as JSON."""
     if not is_static(context):
         raise InputError(
             "This context picks examples for each input or constrains the reply, so no single prompt is what "
             "was measured. Export it with --format bundle, or solve with --static under another --name."
         )
+    if len(parts := Renderer(context).parts) > 1:
+        return json.dumps({name: part.instruction() for name, part in parts.items()}, indent=2, ensure_ascii=False)
     messages = written(context)
     if len(messages) == 1:
         return messages[0].content

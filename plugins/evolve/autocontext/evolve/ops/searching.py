@@ -1,12 +1,12 @@
 """`solve`, `run` and `resume`."""
 
 import secrets
-from collections.abc import Mapping
 
 import attrs
 
-from autocontext.calls import NoProviderError, RoleModel, Session, pinned_route, route_for
+from autocontext.calls import NoProviderError, Route, Session, pinned_route, route_for
 from autocontext.errors import InputError
+from autocontext.evolve.cast import Cast, Functions
 from autocontext.evolve.drafting import Draft, Live, draft, redraft
 from autocontext.evolve.job import Job
 from autocontext.evolve.options import SearchOptions, Solve
@@ -15,11 +15,9 @@ from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.report import Report
 from autocontext.evolve.runner import Runner
 from autocontext.evolve.runs import Run, Runs, checked_name
-from autocontext.evolve.scoring import make_scorer
-from autocontext.knowledge import Bundle, Shelf, Task
+from autocontext.knowledge import Bundle, Shelf
 from autocontext.operations import Call, param
 from autocontext.promotion import Candidate, Provenance, Registry
-from autocontext.scenario import Scorer, Scoring
 
 
 @attrs.frozen(kw_only=True)
@@ -36,7 +34,7 @@ class Resume:
 async def solve(params: Solve, call: Call) -> Report | Plan:
     """Searches for better instructions, lessons and examples on part of the data, then tests the best
     context on the rest, which the search never saw. Only a context that wins there becomes active."""
-    return await start(call, draft(params, Live(), Runs(call.app.store)), params, Live())
+    return await start(call, draft(params, Live(), Runs(call.app.store)), params, Functions())
 
 
 async def run(params: RunAgain, call: Call) -> Report | Plan:
@@ -47,33 +45,35 @@ async def run(params: RunAgain, call: Call) -> Report | Plan:
     if not name:
         raise InputError("Name a scenario. `autoctx list` shows them.")
     earlier = runs.job(runs.find(name))
-    return await start(call, redraft(earlier), params, Live(), earlier)
+    return await start(call, redraft(earlier), params, Functions(), earlier)
 
 
 async def resume(params: Resume, call: Call) -> Report:
     """It keeps its rows, models and ceilings, and repeats only the calls that were in flight."""
-    return await carry_on(call, params.run, Live())
+    return await carry_on(call, params.run, Functions())
 
 
 async def start(
-    call: Call, drafted: Draft, options: SearchOptions, live: Live, earlier: Job | None = None
+    call: Call, drafted: Draft, options: SearchOptions, given: Functions, earlier: Job | None = None
 ) -> Report | Plan:
     app, runs = call.app, Runs(call.app.store)
     run_id = checked_name(options.run_id, "A run id") if options.run_id else f"run-{secrets.token_hex(4)}"
-    models: dict[str, RoleModel] = {}
-    scorer = _scorer(call, drafted.recipe.task, models, live)
+    cast = Cast.of(call, drafted.recipe.task, given, metered=options.max_cost is not None)
+    models = cast.models
+
+    def route(role: str) -> Route:
+        before = earlier.models.get(role) if earlier else None
+        return route_for(app, role, options, main=role == "competitor", fallback=before)
+
     async with Session(app, run_id, concurrency=options.concurrency) as session:
         try:
-            for role in ("competitor", *INSTRUCTIONS, *(["judge"] if scorer.calls else [])):
-                before = earlier.models.get(role) if earlier else None
-                route = route_for(app, role, options, main=role == "competitor", fallback=before)
-                models[role] = await session.model(role, route, options.max_tokens if role == "competitor" else None)
+            await cast.engage(session, [*INSTRUCTIONS, *cast.judges], route, options.max_tokens)
         except NoProviderError:
             if not options.dry_run:
                 raise
             models.clear()
-        job = make_job(call, drafted, options, scorer, models)
-        plan = make_plan(call, drafted, job, scorer, models)
+        job = make_job(call, drafted, options, cast.scorer, models)
+        plan = make_plan(call, drafted, job, cast.scorer, models)
         if options.dry_run:
             return plan
         require_rows(job)
@@ -87,10 +87,10 @@ async def start(
             new = Run(run_id, job.task.name, job.ceiling.calls, baseline.id)
             runs.create(new, job)
             call.listener.say(f"Run {run_id}\n\n{plan.render()}\n")
-            return await Runner(call, new, job, session, models, scorer).finish()
+            return await Runner(call, new, job, session, cast).finish()
 
 
-async def carry_on(call: Call, name: str, live: Live) -> Report:
+async def carry_on(call: Call, name: str, given: Functions) -> Report:
     runs = Runs(call.app.store)
     run_id = runs.find(name).id
     with runs.owning(run_id):
@@ -98,21 +98,15 @@ async def carry_on(call: Call, name: str, live: Live) -> Report:
         if stored.report:
             return stored.report
         job = runs.job(stored)
+        cast = Cast.of(call, job.task, given, metered=job.ceiling.usd is not None)
         async with Session(call.app, run_id, concurrency=job.concurrency) as session:
-            models = {
-                role: await session.model(
-                    role, pinned_route(call.app, role, ref), job.max_tokens if role == "competitor" else None
-                )
-                for role, ref in job.models.items()
-            }
+            others = [role for role in job.models if role != "competitor"]
+            await cast.engage(
+                session, others, lambda role: pinned_route(call.app, role, job.models[role]), job.max_tokens
+            )
             call.listener.say(f"Resuming run {run_id} after {session.bill()}. Its ceiling is {job.ceiling}.")
-            return await Runner(call, stored, job, session, models, _scorer(call, job.task, models, live)).finish()
-
-
-def _scorer(call: Call, task: Task, models: Mapping[str, RoleModel], live: Live) -> Scorer:
-    return make_scorer(
-        call, task.scorer, Scoring(task.goal, task.rubric, models.__getitem__, call.app.bus), live.scorer
-    )
+            now = attrs.evolve(job, models={role: model.ref for role, model in cast.models.items()})
+            return await Runner(call, stored, now, session, cast).finish()
 
 
 def _baseline(call: Call, job: Job, run_id: str, max_tokens: int) -> Candidate:

@@ -1,22 +1,24 @@
 """`apply` and `check`: a context at work."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
 import attrs
 
-from autocontext.calls import BatchOptions, Bill, Ceiling, ModelRef, RoleModel, Session, route_for
+from autocontext.calls import BatchOptions, Bill, Ceiling, ModelRef, RoleModel, Route, Session, route_for
 from autocontext.datasets import Columns, Dataset
 from autocontext.errors import AutoctxError, InputError
+from autocontext.evolve.cast import Cast, Functions
 from autocontext.evolve.comparisons import json_object
 from autocontext.evolve.evaluation import SMALLEST_BLOCK, Evaluator, Outcome, require_some_score
 from autocontext.evolve.report import STAND_IN_NOTE
-from autocontext.evolve.scoring import check_cases, is_function, make_scorer
-from autocontext.knowledge import Bundle, Shelf, is_bundle_path
+from autocontext.evolve.scoring import check_cases, is_function
+from autocontext.knowledge import Bundle, Shelf, Task, is_bundle_path
 from autocontext.operations import Call, Result, param
 from autocontext.promotion import Registry, Sample, smallest_visible_drop
-from autocontext.scenario import Case, Scoring, input_key
+from autocontext.scenario import Case, input_key
 from autocontext.text import aligned, count
 
 MOST_ERRORS = 0.1
@@ -27,6 +29,8 @@ MOST_ERRORS = 0.1
 class _Serve(BatchOptions):
     name: str = param("A scenario, or the path of a bundle.", positional=True)
     scorer: str = param("A scorer to use in place of the scenario's own.", "", metavar="NAME")
+    program: str = param("A function to use in place of the scenario's own agent.", "", metavar="MODULE:FN")
+    command: str = param("A command to use in place of the scenario's own agent.", "", local_only=True)
 
 
 @attrs.frozen(kw_only=True)
@@ -109,7 +113,12 @@ async def apply(params: Apply, call: Call) -> Answers:
     if params.data:
         data = Dataset.like(params.data, _columns(bundle))
         return await _answer(
-            call, params, bundle, data, score=bool(data.columns.expected or params.scorer), fresh=params.fresh
+            call,
+            params,
+            bundle,
+            data,
+            score=bool(data.columns.expected or params.scorer or bundle.task.scorer == "own"),
+            fresh=params.fresh,
         )
     several = len(bundle.task.input_columns) > 1
     case = Case(bundle.inputs((several and json_object(params.input)) or params.input))
@@ -154,22 +163,19 @@ async def check(params: Check, call: Call) -> Checked:
 
 
 async def _answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, score: bool, fresh: bool) -> Answers:
-    app, task, evidence = call.app, bundle.task, bundle.evidence
-    models: dict[str, RoleModel] = {}
-    scorer = None
-    if score:
-        if is_function(task.scorer) and is_bundle_path(params.name) and not params.scorer:
-            raise InputError(f"A bundle file cannot run code by itself. If you trust it, add --scorer {task.scorer}")
-        name = params.scorer or task.scorer
-        scorer = make_scorer(call, name, Scoring(task.goal, task.rubric, models.__getitem__, app.bus))
-        if scorer.needs_expected:
-            check_cases(scorer, name, data.labelled().cases, data.source)
-    measured_on = ModelRef(evidence.provider, evidence.model) if evidence else None
+    app, evidence = call.app, bundle.evidence
+    task = _task(params, bundle, score=score)
+    cast = Cast.of(call, task, Functions(), metered=params.max_cost is not None)
+    models = cast.models
+    if score and cast.scorer.needs_expected:
+        check_cases(cast.scorer, task.scorer, data.labelled().cases, data.source)
+    measured_on = ModelRef(evidence.provider, evidence.model) if evidence and not task.has_program else None
+
+    def route(role: str) -> Route:
+        return route_for(app, role, params, main=role == "competitor", fallback=measured_on)
+
     async with Session(app, concurrency=params.concurrency, fresh=fresh) as session:
-        for role in ("competitor", *(["judge"] if scorer and scorer.calls else [])):
-            main = role == "competitor"
-            route = route_for(app, role, params, main=main, fallback=measured_on)
-            models[role] = await session.model(role, route, (params.max_tokens or bundle.max_tokens) if main else None)
+        await cast.engage(session, cast.judges if score else (), route, params.max_tokens or bundle.max_tokens)
         model = models["competitor"]
         ceiling = Ceiling.of(params.max_calls, params.max_cost, (m.ref for m in models.values() if not m.priced))
         session.budget.ceiling = ceiling
@@ -182,9 +188,26 @@ async def _answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, 
             call.listener.say(f"Answering {count(len(data.cases), 'row')} with {model.ref}. The ceiling is {ceiling}.")
         for note in notes:
             call.listener.say(note)
-        outcomes = await _run(call, Evaluator(model, scorer, model.concurrency), bundle, data.cases)
+        outcomes = await _run(call, cast.evaluator(scoring=score), bundle, data.cases)
         bill = session.bill()
     return _answers(call, data, outcomes, model, bill, notes)
+
+
+def _task(params: _Serve, bundle: Bundle, *, score: bool) -> Task:
+    """The bundle's task, with the code that the user named. A file may not name code for them."""
+    task, named_agent = bundle.task, params.program or params.command
+    if named_agent and not task.has_program:
+        raise InputError(f"{params.name} is a prompt, so it takes no program.")
+    unvouched = [
+        *([f"--scorer {task.scorer}"] if score and is_function(task.scorer) and not params.scorer else []),
+        *([f"--program {task.program}"] if task.program and not named_agent else []),
+        *([f"--command {shlex.quote(task.command)}"] if task.command and not named_agent else []),
+    ]
+    if unvouched and is_bundle_path(params.name):
+        raise InputError(f"A bundle file cannot run code by itself. If you trust it, add {' '.join(unvouched)}")
+    if named_agent:
+        task = attrs.evolve(task, program=params.program, command=params.command)
+    return attrs.evolve(task, scorer=(params.scorer or task.scorer) if score else "own")
 
 
 async def _run(call: Call, evaluator: Evaluator, bundle: Bundle, cases: Sequence[Case]) -> list[Outcome]:

@@ -64,6 +64,12 @@ class Brief:
         return self.incumbent.context
 
     @property
+    def components(self) -> list[str]:
+        """The names of a program's components, if there are several to choose from."""
+        names = list(self.context.instructions)
+        return names if len(names) > 1 else []
+
+    @property
     def dead_ends(self) -> list[Edit]:
         return [edit for generation in self.history for edit in generation.dead_ends]
 

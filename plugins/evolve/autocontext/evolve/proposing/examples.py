@@ -1,4 +1,7 @@
-"""Edits that show the model worked examples. They cost no model call to write."""
+"""Edits that show the model worked examples. They cost no model call to write.
+
+A program with several components gets none, since which of them gives the final answer is unknown.
+"""
 
 from itertools import islice, zip_longest
 
@@ -20,7 +23,7 @@ async def nearest(brief: Brief) -> list[Proposal] | None:
     """Retrieve examples for each input; if that is in place, refresh the pool or retrieve more."""
     usable = (case for case in brief.setting.cases if _can_show(brief, case) and _size(case) <= LONGEST_EXAMPLE)
     pool = [_example(case, case.expected or "", retrieved=True) for case in islice(usable, LARGEST_POOL)]
-    if brief.setting.static or len(pool) <= NEAREST_COUNTS[0]:
+    if brief.setting.static or brief.components or len(pool) <= NEAREST_COUNTS[0]:
         return None
     current = brief.context.parameter(NEAREST_EXAMPLES) or 0
     stale = {item.id for item in brief.context.of("example", retrieved=True)} - {item.id for item in pool}
@@ -39,7 +42,7 @@ async def fixed(brief: Brief) -> list[Proposal] | None:
     worked = _worked_replies(brief)
     rivals = ("examples",) if worked else ("examples", "nearest")
     lost = any(generation.proposer in rivals and not generation.adopted for generation in brief.history)
-    if brief.context.parameter(NEAREST_EXAMPLES) or lost:
+    if brief.context.parameter(NEAREST_EXAMPLES) or lost or brief.components:
         return None
     # Most rows must stay out of the prompt, to race on.
     room = min(max(FIXED_AT_ONCE, len(brief.setting.labels)), MOST_FIXED - len(present), len(brief.setting.cases) // 4)

@@ -17,8 +17,11 @@ SHARE_OF_FAILURES = 0.2
 
 async def constrain(brief: Brief) -> list[Proposal] | None:
     """Saying the format comes before enforcing it, which asks more of the program that uses the context."""
+    if brief.components:
+        return None
+    enforceable = not (brief.setting.static or brief.setting.task.has_program)
     for edit in _remedies(brief, [(case, outcome.output or "") for case, outcome in brief.incumbent.known_failures()]):
-        if brief.is_new(edit) and not (brief.setting.static and edit.put[0].kind == "parameter"):
+        if brief.is_new(edit) and (enforceable or edit.put[0].kind != "parameter"):
             return [Proposal(edit, reach=BROAD, costly=edit.put[0].kind == "parameter")]
     return None
 

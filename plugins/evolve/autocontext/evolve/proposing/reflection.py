@@ -1,6 +1,7 @@
 """Edits that a model writes after reading failures."""
 
 import json
+import re
 from collections.abc import Sequence
 from itertools import islice
 from typing import TypeVar
@@ -12,7 +13,15 @@ from autocontext.calls import ask_for, fan_out
 from autocontext.context import Edit, Item
 from autocontext.errors import CallError
 from autocontext.evolve.proposing import BROAD, Brief, Failure, Proposal
-from autocontext.evolve.proposing.roles import Analysis, Lesson, Rewrite
+from autocontext.evolve.proposing.roles import (
+    FOR_A_PROGRAM,
+    FOR_COMPONENTS,
+    Analysis,
+    Lesson,
+    PlacedLesson,
+    PlacedRewrite,
+    Rewrite,
+)
 from autocontext.extensions import HookEvents
 from autocontext.knowledge import INSTRUCTION
 from autocontext.models import Message
@@ -35,6 +44,7 @@ LONGEST_SHOWN = 3000
 DEAD_ENDS_SHOWN = 5
 DEAD_ENDS_CHECKED = 200
 SHORTEST_QUOTATION = 40
+_PLACEHOLDER = re.compile(r"\{+ ?\w+ ?\}+")
 
 
 async def lessons(brief: Brief) -> list[Proposal]:
@@ -44,10 +54,10 @@ async def lessons(brief: Brief) -> list[Proposal]:
     if setbacks % 4 == 3:
         failures = await _by_cause(brief, failures)
     groups = [failures[start : start + FAILURES_PER_LESSON] for start in range(0, len(failures), FAILURES_PER_LESSON)]
-    background = _background(brief)
+    background, kind = _background(brief), PlacedLesson if brief.components else Lesson
 
     async def coach(group: Sequence[Failure]) -> Lesson | None:
-        return await _consult(brief, "coach", background, group, Lesson, lesson=LESSON_LENGTHS.stop, replaces=40)
+        return await _consult(brief, "coach", background, group, kind, lesson=LESSON_LENGTHS.stop, replaces=40)
 
     replies = await fan_out(coach, groups, brief.size)
     current = {item.id: item for item in brief.context.items if item.kind == "lesson"}
@@ -70,28 +80,43 @@ async def lessons(brief: Brief) -> list[Proposal]:
             or _is_copied(brief, text, group)
         ):
             continue
+        component = reply.component if isinstance(reply, PlacedLesson) else ""
+        if brief.components and component not in brief.components:
+            continue
         known.add(normalise(text))
         cases = tuple(case for case, _ in group)
         if old := current.pop(reply.replaces, None):
             edit = Edit(f"Correct a lesson: {text}", (attrs.evolve(old, text=text),))
         else:
             cues = {"cues": " ".join(clip(input_text(case.inputs), 300) for case in cases)} if retrieved else {}
-            item = Item(f"lesson-{digest(text)[:8]}", "lesson", text, inputs=cues, retrieved=retrieved)
-            edit = Edit(f"Add a lesson: {text}", (item,), tuple(displaced.id for displaced in islice(oldest, 1)))
+            item = Item(
+                f"lesson-{digest(text)[:8]}", "lesson", text, inputs=cues, retrieved=retrieved, component=component
+            )
+            edit = Edit(
+                f"Add a lesson{component and f' to {component}'}: {text}",
+                (item,),
+                tuple(displaced.id for displaced in islice(oldest, 1)),
+            )
         proposals.append(Proposal(edit, cases, must_help=True))
     return proposals
 
 
 async def rewrite(brief: Brief) -> list[Proposal]:
     failures = await brief.failures(FAILURES_PER_REWRITE)
-    [old] = (item for item in brief.context.items if item.id == INSTRUCTION)
-    bound = {"instruction": LONGEST_BOUND} if len(old.text) < LONGEST_BOUND / 2 else {}
-    reply = await _consult(brief, "architect", _background(brief), failures, Rewrite, **bound)
-    if not reply or len(reply.instruction) in bound.values():
+    targets = {name: brief.context.instructions[name] for name in brief.components}
+    targets = targets or {"": next(item for item in brief.context.items if item.id == INSTRUCTION)}
+    short = all(len(item.text) < LONGEST_BOUND / 2 for item in targets.values())
+    bound = {"instruction": LONGEST_BOUND} if short else {}
+    kind: type[Rewrite | PlacedRewrite] = PlacedRewrite if brief.components else Rewrite
+    reply = await _consult(brief, "architect", _background(brief), failures, kind, **bound)
+    name = reply.component if isinstance(reply, PlacedRewrite) else ""
+    if not reply or name not in targets or len(reply.instruction) in bound.values():
         return []
-    if not (text := reply.instruction.strip()) or _is_copied(brief, text, failures):
+    old, text = targets[name], reply.instruction.strip()
+    lost_placeholders = old.component and not all(found in text for found in _PLACEHOLDER.findall(old.text))
+    if not text or lost_placeholders or _is_copied(brief, text, failures):
         return []
-    edit = Edit(f"Rewrite the instruction: {one_line(text, 300)}", (attrs.evolve(old, text=text),))
+    edit = Edit(f"Rewrite {name or 'the instruction'}: {one_line(text, 300)}", (attrs.evolve(old, text=text),))
     seen = tuple(case for case, _ in failures)
     return [Proposal(edit, seen, must_help=True, reach=BROAD)] if brief.is_new(edit) else []
 
@@ -134,9 +159,17 @@ def _background(brief: Brief) -> str:
         "evaluation_criteria": task.rubric or f"Replies are compared with the expected answer by: {task.scorer}.",
         "current_playbook": context.text(INSTRUCTION),
         "strategy_interface": "\n\n".join(prompt),
-        "operational_lessons": "\n".join(f"{item.id}: {item.text}" for item in context.of("lesson")),
+        "operational_lessons": "\n".join(
+            f"{item.id}{item.component and f' in {item.component}'}: {item.text}" for item in context.of("lesson")
+        ),
         "dead_ends": "\n".join(f"- {edit.summary}" for edit in brief.dead_ends[-DEAD_ENDS_SHOWN:]),
     }
+    if task.has_program:
+        components["strategy_interface"] = ""
+        components["program"] = FOR_COMPONENTS if brief.components else FOR_A_PROGRAM
+    if brief.components:
+        named = (f"## {name}\n{item.text}" for name, item in context.instructions.items())
+        components["current_playbook"] = "\n\n".join(named)
     components = brief.setting.bus.announce(
         HookEvents.CONTEXT_COMPONENTS,
         components=components,
@@ -154,6 +187,7 @@ _HEADINGS = {
     "strategy_interface": "Rest of the prompt, which cannot change",
     "operational_lessons": "Current lessons",
     "dead_ends": "Attempts that failed",
+    "program": "How it is used",
 }
 
 
@@ -162,6 +196,7 @@ def _shown(number: int, failure: Failure) -> str:
     cut_off = " The reply ran on until it was cut off." if outcome.truncated else ""
     parts = {
         "input": input_text(case.inputs),
+        "trace": outcome.trace or None,
         "reply": outcome.output,
         "expected": case.expected,
         "feedback": outcome.feedback + cut_off,

@@ -31,6 +31,13 @@ longer than needed. Do not quote the cases or repeat an attempt that has failed.
 the examples are added separately, so leave them out and write no placeholder for them. {_EVIDENCE}""",
 }
 
+FOR_A_PROGRAM = "A program builds its prompts from this text. Keep every {placeholder} that it has, exactly."
+FOR_COMPONENTS = (
+    "The assistant is a program made of the named components above. Follow each case's trace to the first step "
+    "that went wrong, and change the component behind that step: give its name in `component`. "
+    "Keep every {placeholder} that a component has, exactly."
+)
+
 
 @attrs.frozen
 class Cause:
@@ -53,4 +60,16 @@ class Lesson:
 @attrs.frozen
 class Rewrite:
     diagnosis: str
+    instruction: str
+
+
+@attrs.frozen
+class PlacedLesson(Lesson):
+    component: str
+
+
+@attrs.frozen
+class PlacedRewrite:
+    diagnosis: str
+    component: str
     instruction: str
