@@ -10,7 +10,7 @@ from autocontext.extensions import Bus, HookEvents
 from autocontext.files import write_atomically
 from autocontext.redaction import without_secrets
 
-_FORMATS = {".json": "json", ".md": "markdown"}
+_FORMATS = {".json": "json", ".md": "markdown", ".html": "html"}
 
 
 @attrs.frozen

@@ -36,7 +36,22 @@ def test_lessons_that_help_are_promoted(kit, solve):
     assert 0 < report["interval"][0] < report["best_score"] - report["baseline_score"] <= report["interval"][1]
     assert report["cost_usd"] == pytest.approx((report["tokens_in"] + report["tokens_out"]) * 1e-6)
     assert "Send bricks to south." in load("depots").messages("x")[0]["content"]
-    assert "Send bricks to south." in (kit.folder / "runs" / report["run_id"] / "report.md").read_text()
+
+
+def test_the_html_report_shows_what_changed_and_keeps_text_as_text(kit, solve):
+    kit.write("parcels.jsonl", jsonl(row | {"input": row["input"] + " <script>x</script>"} for row in parcels(180)))
+    kit.model(learns_from_lessons)
+    report = kit.json(*solve)
+    page = (kit.folder / report["report_path"]).read_text()
+    fixed = round((report["best_score"] - report["baseline_score"]) * report["rows_measured"])
+    assert f"Fixed: {fixed} of {report['rows_measured']} sealed rows" in page
+    assert '<div class="added">+- Send bricks to south.</div>' in page
+    assert ("&lt;script&gt;" in page, "<script" in page, "<h2>Confusion" in page, "Broken" in page) == (
+        True,
+        False,
+        True,
+        False,
+    )
 
 
 def test_lessons_that_harm_are_thrown_out(kit, solve):

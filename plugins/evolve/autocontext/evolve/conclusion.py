@@ -11,12 +11,14 @@ from autocontext.app import App
 from autocontext.calls import Bill
 from autocontext.evolve.evaluation import Outcome
 from autocontext.evolve.job import Job
+from autocontext.evolve.page import Row, html_report
 from autocontext.evolve.proof import Proof
 from autocontext.evolve.report import Report
 from autocontext.evolve.runs import Run
+from autocontext.evolve.scoring import labels_of
 from autocontext.evolve.search import Search
-from autocontext.knowledge import STAND_IN, Renderer, Shelf, fenced, playbook
-from autocontext.promotion import Candidate, Evaluation, Registry, Trial, Verdict
+from autocontext.knowledge import STAND_IN, Renderer, Shelf
+from autocontext.promotion import Evaluation, Registry, Trial, Verdict
 from autocontext.records import digest
 from autocontext.text import count
 
@@ -67,22 +69,21 @@ class Conclusion:
             tokens_out=bill.tokens_out,
             cost_usd=bill.cost_usd,
             notes=tuple(notes),
+            synthetic=self.job.task.synthetic,
+            report_path=str(self.app.runs_folder / self.run.id / "report.html"),
             next_command=self._next_command(verdict, tested=proof is not None),
         )
 
-    def write_files(self, report: Report, finalist: Candidate) -> Path:
-        """Returns the path of the report."""
-        bundle, artifacts = Shelf(Registry(self.app.store)).bundle(finalist), self.app.artifacts
-        artifacts.write(f"{self.run.id}/bundle.json", bundle.dumps())
-        sections = (
-            f"# Run {self.run.id}",
-            fenced(report.render()),
-            "## Generations",
-            fenced("\n".join(map(str, self.search.history)) or "None."),
-            f"# Best context ({'proven' if bundle.proven else 'unproven'})",
-            playbook(bundle.context),
-        )
-        return artifacts.write(f"{self.run.id}/report.md", "\n\n".join(sections) + "\n")
+    def write_files(self, report: Report, proof: Proof | None) -> None:
+        shelf = Shelf(Registry(self.app.store))
+        before, after = (shelf.bundle(shelf.registry.get(side)) for side in (self.run.baseline, self.run.finalist))
+        cases = {case.key: case for case in self.job.split.sealed}
+        pairs = zip(proof.baseline, proof.finalist, strict=True) if proof else ()
+        rows = [Row(cases[old.row], old, new) for old, new in pairs if None not in (old.score, new.score)]
+        labels = labels_of([*self.job.split.search, *self.job.split.sealed])
+        page = html_report(report, self.search.history, (before.context, after.context), rows, labels)
+        self.app.artifacts.write(f"{self.run.id}/bundle.json", after.dumps())
+        self.app.artifacts.write(f"{self.run.id}/report.html", page)
 
     def _record(self, pairs: Sequence[tuple[Outcome, Outcome]], proof: Proof | None, notes: list[str]) -> Verdict:
         registry = Registry(self.app.store)

@@ -44,9 +44,7 @@ class Draft:
 
 
 def draft(params: Solve, live: Live, runs: Runs) -> Draft:
-    goal = without_secrets(params.goal.strip())
-    if not goal:
-        raise InputError('Say what the model should do, as in: autoctx solve "Route each ticket" --data FILE')
+    goal = goal_of(params)
     if params.prompt and params.prompt_text:
         raise InputError("Give --prompt or --prompt-text, not both.")
     given = live.functions
@@ -57,7 +55,9 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
         raise InputError("Components are for your own agent: add --program or --command.")
     prompt = None if program or params.command else _prompt(params, goal)
 
-    table = read_table(params.data if live.data is None else live.data, (*params.input_columns, params.expected_column))
+    source = params.data if live.data is None else live.data
+    assert source is not None
+    table = read_table(source, (*params.input_columns, params.expected_column))
     placeholders = prompt.columns_used(table.columns) if prompt else ()
     columns = choose_columns(table, params.input_columns, params.expected_column, placeholders)
     data = Dataset.of(table, columns)
@@ -66,9 +66,9 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
     if not params.expected_column:
         _require_varied_answers(data)
 
-    name = checked_name(params.name, "A name") if params.name else _name_for(goal, runs)
+    rubric = without_secrets(params.rubric)
     task = Task(
-        name, goal, columns.inputs, columns.expected, scorer, without_secrets(params.rubric), program, params.command
+        name_for(params, runs), goal, columns.inputs, columns.expected, scorer, rubric, False, program, params.command
     )
     context = prompt.context(columns.inputs) if prompt else _components(params, live, goal)
     recipe = Recipe(
@@ -81,11 +81,17 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
 def redraft(earlier: Job) -> Draft:
     """A scenario as its files are today. Rows that came from Python are taken from the earlier run."""
     recipe, split = earlier.recipe, earlier.split
+    if recipe.rubric:
+        recipe = attrs.evolve(recipe, task=attrs.evolve(recipe.task, rubric=read_rubric(recipe.rubric)))
     columns = Columns(recipe.task.input_columns, recipe.task.expected_column)
     if recipe.data is None:
         return Draft(recipe, Dataset("data", columns, split.search), Dataset("sealed", columns, split.sealed), True)
     sealed = Dataset.like(recipe.sealed, columns) if recipe.sealed else None
     return Draft(recipe, Dataset.like(recipe.data, columns), sealed, True)
+
+
+def read_rubric(path: Path) -> str:
+    return without_secrets(read_text(path, MAX_PROMPT_BYTES).strip())
 
 
 def _prompt(params: Solve, goal: str) -> Prompt:
@@ -130,8 +136,17 @@ def _lasting(path: Path | None) -> Path | None:
     return path and path.absolute()
 
 
-def _name_for(goal: str, runs: Runs) -> str:
-    """The goal's first words, made distinct if another goal begins the same way."""
+def goal_of(params: Solve) -> str:
+    if not params.goal.strip():
+        raise InputError('Say what the model should do, as in: autoctx solve "Route each ticket" --data FILE')
+    return without_secrets(params.goal.strip())
+
+
+def name_for(params: Solve, runs: Runs) -> str:
+    """The name given, or the goal's first words, made distinct if another goal begins the same way."""
+    if params.name:
+        return checked_name(params.name, "A name")
+    goal = goal_of(params)
     name = "-".join(re.findall(r"[^\W_]+", normalise(goal))[:4])[:48] or "task"
     taken = any(runs.recipe(run).task.goal != goal for run in runs.latest(name, 1))
     return f"{name}-{digest(goal)[:6]}" if taken else name

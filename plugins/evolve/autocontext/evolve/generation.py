@@ -25,6 +25,11 @@ class Generation:
     pairs: int = 0
     wins: int = 0
     losses: int = 0
+    score: float = 0.0
+    parent_score: float = 0.0
+    """With `score`, the mean over the rows of the race."""
+    calls: int = 0
+    """The run's total once this was over."""
     pass_fail: bool = True
     """Whether every score so far has been 0 or 1."""
     code: str = ""

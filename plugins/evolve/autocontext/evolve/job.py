@@ -21,6 +21,8 @@ class Recipe:
     data: Path | None
     """None for rows that were given in Python."""
     sealed: Path | None
+    rubric: Path | None = None
+    """A drafted rubric, which the user may have edited since."""
 
 
 @attrs.frozen

@@ -4,18 +4,16 @@ import json
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
 from os import PathLike
-from pathlib import Path
 from typing import Any, TypeVar
 
 from autocontext.app import App, block
 from autocontext.errors import InputError
 from autocontext.evolve.cast import Functions
-from autocontext.evolve.drafting import Live, Rows, draft
-from autocontext.evolve.ops.searching import carry_on, start
+from autocontext.evolve.drafting import Live, Rows
+from autocontext.evolve.ops.searching import begin, carry_on
 from autocontext.evolve.options import Solve
 from autocontext.evolve.planning import Plan
 from autocontext.evolve.report import Report
-from autocontext.evolve.runs import Runs
 from autocontext.evolve.userfunctions import Function
 from autocontext.operations import Call, parameters
 from autocontext.terminal import Terminal
@@ -24,7 +22,7 @@ T = TypeVar("T")
 Data = str | PathLike[str] | Rows
 
 
-def solve(goal: str, data: Data, **options: Any) -> Report:
+def solve(goal: str, data: Data | None = None, **options: Any) -> Report:
     """Improve a prompt or a program on `data`, a file or a list of dicts, and test the result on rows it never saw.
 
     `options` are those of `autoctx solve`, with underscores. `sealed` may be rows too, `scorer` and `program`
@@ -37,7 +35,7 @@ def solve(goal: str, data: Data, **options: Any) -> Report:
     return report
 
 
-def plan(goal: str, data: Data, **options: Any) -> Plan:
+def plan(goal: str, data: Data | None = None, **options: Any) -> Plan:
     """What `solve` would do and cost with these arguments. No model is called."""
     planned = _start(options | {"goal": goal, "data": data, "dry_run": True})
     assert isinstance(planned, Plan)
@@ -59,8 +57,8 @@ def _start(options: dict[str, Any]) -> Report | Plan:
     live = Live(data, sealed, components, Functions(take("scorer", callable), take("program", callable)))
     if messages := take("prompt", lambda value: isinstance(value, list)):
         options["prompt_text"] = json.dumps(messages)
-    params = parameters({"data": Path()} | options, Solve)
-    return _perform(lambda call: start(call, draft(params, live, Runs(call.app.store)), params, live.functions))
+    params = parameters(options, Solve)
+    return _perform(lambda call: begin(call, params, live))
 
 
 def _perform(work: Callable[[Call], Awaitable[T]]) -> T:

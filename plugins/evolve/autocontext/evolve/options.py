@@ -19,7 +19,7 @@ class SearchOptions(BatchOptions):
 @attrs.frozen(kw_only=True)
 class Solve(SearchOptions):
     goal: str = param("What the model should do. It is the prompt too, unless one is given.", positional=True)
-    data: Path = param("Examples, as CSV, TSV, JSON, JSONL or xlsx.")
+    data: Path | None = param("Examples, as CSV, TSV, JSON, JSONL or xlsx. If not given, a model drafts some.", None)
     prompt: Path | None = param("The prompt to start from: text, a {column} template or JSON messages.", None)
     prompt_text: str = param("The same, given directly.", "")
     program: str = param("Your own agent, as a function of (context, case).", "", metavar="MODULE:FN")

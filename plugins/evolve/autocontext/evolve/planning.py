@@ -14,7 +14,7 @@ from autocontext.evolve.drafting import Draft
 from autocontext.evolve.job import Job
 from autocontext.evolve.options import SearchOptions
 from autocontext.evolve.proposing.roles import INSTRUCTIONS
-from autocontext.evolve.report import STAND_IN_NOTE
+from autocontext.evolve.report import STAND_IN_NOTE, SYNTHETIC_NOTE
 from autocontext.evolve.runs import Runs
 from autocontext.evolve.scoring import check_cases
 from autocontext.extensions import HookEvents
@@ -101,7 +101,7 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, m
         notes=(
             *(note for found in files for note in found.notes),
             *divided.notes,
-            *filter(None, (remark, STAND_IN_NOTE if stand_in else "")),
+            *filter(None, (remark, STAND_IN_NOTE if stand_in else "", SYNTHETIC_NOTE if task.synthetic else "")),
         ),
     )
 

@@ -10,6 +10,7 @@ from autocontext.promotion import Verdict
 from autocontext.text import aligned, count, one_line
 
 CHANGES_SHOWN = 12
+SYNTHETIC_NOTE = "The evidence is synthetic: a model drafted the cases and the rubric. Confirm it on real inputs."
 STAND_IN_NOTE = "A stand-in answered, not a model: these scores say nothing about any real one."
 
 
@@ -30,30 +31,37 @@ class Report(Result):
     stop_reason: str
     model: str
     stand_in: bool
+    synthetic: bool
     calls: int
     unanswered_calls: int
     tokens_in: int
     tokens_out: int
     cost_usd: float | None
     notes: tuple[str, ...]
+    report_path: str
     next_command: str
 
     def render(self) -> str:
+        return (
+            f"{self.headline}\n\n{aligned([*self.facts, ('Details', self.report_path), ('Next', self.next_command)])}"
+        )
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
         bill = Bill(self.calls, self.tokens_in, self.tokens_out, self.cost_usd, self.unanswered_calls)
         label = "Changed" if self.verdict == "promoted" else "Tried"
         more = [f"and {len(self.changes) - CHANGES_SHOWN} more"] if len(self.changes) > CHANGES_SHOWN else []
         changes = (*self.changes[:CHANGES_SHOWN], *more)
-        lines = [
+        return [
             *self._scores(),
             *((label if number == 0 else "", one_line(change, 200)) for number, change in enumerate(changes)),
             ("Search", f"{count(self.generations, 'generation')}; {self.stop_reason}"),
             ("Spent", f"{bill}, on {self.model}"),
             *(("Note", note) for note in self.notes),
-            ("Next", self.next_command),
         ]
-        return f"{self._headline()}\n\n{aligned(lines)}"
 
-    def _headline(self) -> str:
+    @property
+    def headline(self) -> str:
         if self.verdict == "promoted":
             return "Promoted: the new context is better on rows the search never saw, and is now active."
         if self.verdict == "worse":

@@ -59,7 +59,7 @@ class Runner:
                 target_generations=self._job.generations,
                 loaded_extensions=list(self._call.app.bus.extensions),
             )
-            report = await self._search_and_prove()
+            report, proof = await self._search_and_prove()
         except asyncio.CancelledError:
             self._call.listener.say(f"Nothing is lost. Continue with: autoctx resume {self._run.id}")
             self._announce_end("interrupted")
@@ -71,12 +71,12 @@ class Runner:
                 error.args = (f"{error}\nOnce that is mended, continue with: autoctx resume {self._run.id}",)
             raise
         try:
-            report_path = self._conclusion.write_files(report, self._shelf.registry.get(self._run.finalist))
+            self._conclusion.write_files(report, proof)
         except (AutoctxError, OSError) as error:
             raise AutoctxError(
                 f"{error}\nThe run itself is complete. See it with: autoctx show {self._run.id}"
             ) from error
-        self._announce_end("completed", best_score=report.best_score, session_report_path=str(report_path))
+        self._announce_end("completed", best_score=report.best_score, session_report_path=report.report_path)
         return report
 
     def _restore(self) -> None:
@@ -86,7 +86,7 @@ class Runner:
         if history and history[-1].code != self._code:
             self._call.listener.say("The program or scorer has been edited, so the scores recorded so far are dropped.")
 
-    async def _search_and_prove(self) -> Report:
+    async def _search_and_prove(self) -> tuple[Report, Proof | None]:
         stop_reason = self._run.stop_reason or await self._explore()
         registry = self._shelf.registry
         baseline = registry.get(self._run.baseline)
@@ -103,7 +103,7 @@ class Runner:
         with self._runs.transaction():
             report = self._conclusion.conclude(proof, self._session.bill())
             self._save(state="completed", report=report)
-        return report
+        return report, proof
 
     async def _explore(self) -> str:
         """Run generations, and say why they stopped."""
@@ -148,7 +148,8 @@ class Runner:
             announce_end("failed", error=redact(str(error)))
             raise
         if generation:
-            self._runs.record(self._run, attrs.evolve(generation, code=self._code))
+            generation = attrs.evolve(generation, code=self._code, calls=self._session.budget.calls)
+            self._runs.record(self._run, generation)
             self._search.absorb(generation)
             self._call.listener.say(str(generation))
             announce_end("completed", "advance" if generation.adopted else "rollback")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from random import Random
+from statistics import fmean
 
 import attrs
 
@@ -72,7 +73,15 @@ class Search:
             race = Race(sum(proposal.reach for proposal in kept), self.pass_fail, bar)
             outcomes = await self._race(challenger, race, self._race_rows(challenger, kept))
             wins, losses = sum(d > 0 for d in race.differences), sum(d < 0 for d in race.differences)
-            generation = attrs.evolve(generation, pairs=len(race.differences), wins=wins, losses=losses)
+            score = fmean([outcome.score for outcome in outcomes if outcome.score is not None] or [0])
+            generation = attrs.evolve(
+                generation,
+                pairs=len(race.differences),
+                wins=wins,
+                losses=losses,
+                score=score,
+                parent_score=min(max(score - fmean(race.differences or [0]), 0.0), 1.0),
+            )
             if race.won:
                 return attrs.evolve(generation, decision="adopted", outcomes=tuple(outcomes))
         news = (outcome for row, outcome in self.incumbent.outcomes.items() if row not in self._recorded)

@@ -3,7 +3,7 @@ from autocontext.knowledge.loading import is_bundle_path, load
 from autocontext.knowledge.prompts import INSTRUCTION, MAX_PROMPT_BYTES, Prompt, component_context
 from autocontext.knowledge.rendering import CHOICES, NEAREST_EXAMPLES, OUTPUT_SCHEMA, Renderer
 from autocontext.knowledge.shelf import STAND_IN, Shelf
-from autocontext.knowledge.views import fenced, is_static, playbook, static_prompt
+from autocontext.knowledge.views import is_static, playbook, static_prompt
 
 __all__ = [
     "CHOICES",
@@ -19,7 +19,6 @@ __all__ = [
     "Shelf",
     "Task",
     "component_context",
-    "fenced",
     "is_bundle_path",
     "is_static",
     "load",

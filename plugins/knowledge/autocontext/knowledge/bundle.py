@@ -29,6 +29,8 @@ class Task:
     expected_column: str | None
     scorer: str
     rubric: str = ""
+    synthetic: bool = False
+    """Whether a model drafted the cases."""
     program: str = ""
     command: str = ""
     """With `program`, the user's own agent: a function, or a command line. Without either, a model is prompted."""

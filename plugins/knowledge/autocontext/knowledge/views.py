@@ -16,15 +16,15 @@ def playbook(context: Context) -> str:
     renderer = Renderer(context)
     texts = {f"Component {name}": part.instruction() for name, part in renderer.parts.items()}
     said = texts.items() or [(f"{message.role.title()} message", message.content) for message in written(context)]
-    sections = [f"## {heading}\n\n{fenced(text)}" for heading, text in said]
+    sections = [f"## {heading}\n\n{_fenced(text)}" for heading, text in said]
     if lessons := context.of("lesson", retrieved=True):
         listed = "\n".join(f"- {lesson.text}" for lesson in lessons)
-        sections.append(f"## Lessons chosen for each input\n\n{fenced(listed)}")
+        sections.append(f"## Lessons chosen for each input\n\n{_fenced(listed)}")
     if pool := context.of("example", retrieved=True):
         nearest = context.parameter(NEAREST_EXAMPLES)
         sections.append(f"## Examples chosen for each input\n\nThe {nearest} nearest of {count(len(pool), 'example')}.")
     if renderer.schema:
-        sections.append(f"## Reply schema\n\n{fenced(json.dumps(renderer.schema, ensure_ascii=False))}")
+        sections.append(f"## Reply schema\n\n{_fenced(json.dumps(renderer.schema, ensure_ascii=False))}")
     return "\n\n".join(sections)
 
 
@@ -54,7 +54,7 @@ def written(context: Context) -> tuple[Message, ...]:
     return joined([Message(item.role, instruction if item.id == INSTRUCTION else item.text) for item in said])
 
 
-def fenced(text: str) -> str:
+def _fenced(text: str) -> str:
     """A Markdown code block that nothing in the text can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"

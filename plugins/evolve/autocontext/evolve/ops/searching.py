@@ -15,6 +15,7 @@ from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.report import Report
 from autocontext.evolve.runner import Runner
 from autocontext.evolve.runs import Run, Runs, checked_name
+from autocontext.evolve.synthesis import draft_without_data
 from autocontext.knowledge import Bundle, Shelf
 from autocontext.operations import Call, param
 from autocontext.promotion import Candidate, Provenance, Registry
@@ -34,7 +35,7 @@ class Resume:
 async def solve(params: Solve, call: Call) -> Report | Plan:
     """Searches for better instructions, lessons and examples on part of the data, then tests the best
     context on the rest, which the search never saw. Only a context that wins there becomes active."""
-    return await start(call, draft(params, Live(), Runs(call.app.store)), params, Functions())
+    return await begin(call, params, Live())
 
 
 async def run(params: RunAgain, call: Call) -> Report | Plan:
@@ -53,11 +54,18 @@ async def resume(params: Resume, call: Call) -> Report:
     return await carry_on(call, params.run, Functions())
 
 
+async def begin(call: Call, params: Solve, live: Live) -> Report | Plan:
+    params = attrs.evolve(params, run_id=_run_id(params))
+    if params.data or live.data is not None:
+        return await start(call, draft(params, live, Runs(call.app.store)), params, live.functions)
+    return await start(call, await draft_without_data(call, params, live), params, live.functions)
+
+
 async def start(
     call: Call, drafted: Draft, options: SearchOptions, given: Functions, earlier: Job | None = None
 ) -> Report | Plan:
     app, runs = call.app, Runs(call.app.store)
-    run_id = checked_name(options.run_id, "A run id") if options.run_id else f"run-{secrets.token_hex(4)}"
+    run_id = _run_id(options)
     cast = Cast.of(call, drafted.recipe.task, given, metered=options.max_cost is not None)
     models = cast.models
 
@@ -107,6 +115,10 @@ async def carry_on(call: Call, name: str, given: Functions) -> Report:
             call.listener.say(f"Resuming run {run_id} after {session.bill()}. Its ceiling is {job.ceiling}.")
             now = attrs.evolve(job, models={role: model.ref for role, model in cast.models.items()})
             return await Runner(call, stored, now, session, cast).finish()
+
+
+def _run_id(options: SearchOptions) -> str:
+    return checked_name(options.run_id, "A run id") if options.run_id else f"run-{secrets.token_hex(4)}"
 
 
 def _baseline(call: Call, job: Job, run_id: str, max_tokens: int) -> Candidate:
