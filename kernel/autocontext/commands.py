@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+import signal
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stdout
+from collections.abc import Coroutine, Iterator
+from contextlib import closing, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -15,7 +16,7 @@ import click
 from autocontext.app import App
 from autocontext.errors import AutoctxError
 from autocontext.hooks import Offer, Op
-from autocontext.operations import Call, Operation
+from autocontext.operations import Call, Operation, Result
 from autocontext.plugins import Plugins
 from autocontext.records import unstructure
 from autocontext.redaction import redact
@@ -40,7 +41,7 @@ def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
             App(plugins) as app,
             closing(Terminal()) as terminal,
         ):
-            result = asyncio.run(operation.perform(arguments, Call(app, terminal)))
+            result = asyncio.run(_until_terminated(operation.perform(arguments, Call(app, terminal))))
         click.echo(json.dumps(unstructure(result)) if as_json else printable(result.render()))
         raise SystemExit(result.exit_code)
 
@@ -50,12 +51,20 @@ def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
     return click.Command(entry.name, callback=run, params=params, help=operation.description)
 
 
+async def _until_terminated(work: Coroutine[Any, Any, Result]) -> Result:
+    """SIGTERM unwinds the work as Ctrl-C does, so that child processes are stopped."""
+    task = asyncio.create_task(work)
+    with suppress(NotImplementedError, RuntimeError):  # On Windows, and off the main thread.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    return await task
+
+
 @contextmanager
 def reporting_errors(as_json: bool = False) -> Iterator[None]:
     """End the process with a message on stderr for any failure that a user can act on."""
     try:
         yield
-    except (AutoctxError, KeyboardInterrupt) as error:
+    except (AutoctxError, KeyboardInterrupt, asyncio.CancelledError) as error:
         failed = isinstance(error, AutoctxError)
         message = redact(str(error)) if failed else "Interrupted."
         click.echo(json.dumps({"error": message}) if as_json else printable("Error: " * failed + message), err=True)

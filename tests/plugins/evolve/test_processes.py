@@ -54,7 +54,9 @@ def start_and_hold(server, arguments, after):
     return process, release
 
 
-@pytest.mark.parametrize(("stop", "share"), [(signal.SIGKILL, 0.02), (signal.SIGKILL, 0.5), (signal.SIGINT, 0.95)])
+@pytest.mark.parametrize(
+    ("stop", "share"), [(signal.SIGKILL, 0.02), (signal.SIGKILL, 0.5), (signal.SIGTERM, 0.7), (signal.SIGINT, 0.95)]
+)
 def test_resume_repeats_only_the_calls_in_flight(kit, server, monkeypatch, solve, stop, share):
     kit.setenv(AUTOCONTEXT_RUNS_ROOT="whole")
     whole = kit.json(*solve)

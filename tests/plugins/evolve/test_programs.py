@@ -31,6 +31,14 @@ def fragile(context, case):
         raise KeyError("boom")
     return plain(context, case)
 
+def wasteful(context, case):
+    return {"output": "", "score": 7, "usage": {"cost_usd": 0.5}} if "7 holds" in case["input"] else paid(context, case)
+
+def brittle(context, case):
+    if "Guidelines" in context["prompt"] and "drums" in case["input"]:
+        raise KeyError("edited")
+    return plain(context, case)
+
 def hangs(context, case):
     time.sleep(30)
 
@@ -114,6 +122,21 @@ def test_an_agent_that_never_works_says_why(kit, solve, coach, agent, cause):
     assert cause in result.stderr
 
 
+def test_rows_that_only_a_candidate_breaks_count_against_it_and_are_reported(kit, solve, coach):
+    report = kit.json(*solve, "--program", "agent.py:brittle")
+    assert report["best_score"] < 0.95
+    assert report["interval"][0] <= report["best_score"] - report["baseline_score"] <= report["interval"][1]
+    assert [note for note in report["notes"] if "KeyError: 'edited'" in note] == report["notes"][:2]
+
+
+def test_an_unusable_result_is_still_billed(kit, solve, coach):
+    report = kit.json(*solve, "--program", "agent.py:wasteful", "--max-cost", 500)
+    coached = len(coach.requests)
+    unusable = report["calls"] - coached - cases_run(kit)
+    assert report["cost_usd"] == pytest.approx(0.01 * cases_run(kit) + 0.5 * unusable, abs=0.01)
+    assert unusable > 0
+
+
 def test_a_cost_ceiling_needs_reported_costs_and_then_holds(kit, solve, coach):
     assert "reports no cost" in kit.run(*solve, "--program", "agent.py:plain", "--max-cost", 1).stderr
     assert cases_run(kit) == 1
@@ -122,7 +145,7 @@ def test_a_cost_ceiling_needs_reported_costs_and_then_holds(kit, solve, coach):
     assert report["cost_usd"] == pytest.approx((cases_run(kit) - 1) * 0.01, abs=0.005)
 
 
-@pytest.mark.parametrize("edited", [False, True])
+@pytest.mark.parametrize("edited", ["", "agent.py", "lib/helper.py"])
 def test_resuming_reuses_results_unless_the_program_was_edited(kit, solve, coach, edited):
     working = coach.script
 
@@ -134,12 +157,12 @@ def test_resuming_reuses_results_unless_the_program_was_edited(kit, solve, coach
     coach.script = fails_later
     assert kit.run(*solve, "--program", "agent.py:plain", "--run-id", "job").exit_code == 3
     if edited:
-        kit.write("agent.py", AGENT.replace('else "west"', 'else "nowhere"'))
+        kit.write(edited, AGENT.replace('else "west"', 'else "nowhere"'))
     coach.script = working
     resumed = kit.run("resume", "job", "--json")
     report = json.loads(resumed.stdout)
-    assert ("has been edited" in resumed.stderr) == edited
+    assert ("has been edited" in resumed.stderr) == bool(edited)
     assert report["calls"] == cases_run(kit) + len(coach.requests) - 1
     latest = coach.requests[-1].messages[1].content.rpartition("# Cases")[2]
     assert cargo_in(latest)
-    assert ('"reply": "west"' in latest) != edited
+    assert ('"reply": "west"' in latest) == (edited != "agent.py")

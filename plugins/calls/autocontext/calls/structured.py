@@ -14,22 +14,24 @@ T = TypeVar("T")
 _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 
 
-async def ask_for(model: Model, messages: Sequence[Message], kind: type[T], **longest: int) -> T:
+async def ask_for(model: Model, messages: Sequence[Message], kind: type[T], **limits: int | Sequence[str]) -> T:
     """Ask, twice at most, for an attrs record whose fields are all required.
 
-    `longest` bounds texts and lists by field name, or a small model may loop until its tokens run out.
-    A field that comes back that long may have been cut.
+    `limits` gives a field its choices or its greatest length; without one, a small model may loop until its tokens
+    run out. A field that comes back that long may have been cut.
     """
     schema = schema_of(kind)
-    _bound(schema, longest)
+    _bound(schema, limits)
     return await ask_json(model, messages, schema, lambda data: structure(data, kind), attempts=2)
 
 
-def _bound(schema: Json, longest: dict[str, int]) -> None:
+def _bound(schema: Json, limits: dict[str, int | Sequence[str]]) -> None:
     for name, part in schema.get("properties", {}).items():
-        if name in longest:
-            part["maxItems" if "items" in part else "maxLength"] = longest[name]
-        _bound(part.get("items", part), longest)
+        if isinstance(limit := limits.get(name), int):
+            part["maxItems" if "items" in part else "maxLength"] = limit
+        elif limit:
+            part["enum"] = list(limit)
+        _bound(part.get("items", part), limits)
 
 
 async def ask_json(

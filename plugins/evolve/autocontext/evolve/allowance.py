@@ -5,7 +5,7 @@ import attrs
 from autocontext.calls import Budget, Ceiling
 from autocontext.evolve.job import Job
 
-MOST_PAIRS = 500
+ENOUGH_PAIRS, MOST_PAIRS = 40, 500
 PROOF_COST_MARGIN = 2
 """The finalist's prompt may be longer than the incumbent's is now."""
 USUAL_GENERATIONS = 7
@@ -19,8 +19,9 @@ class Allowance:
 
     @property
     def pairs(self) -> int:
-        """The sealed rows that the proof may use. It is given up to half of the calls."""
-        return min(len(self.job.split.sealed), MOST_PAIRS, self.job.ceiling.calls // (2 * self.calls_for(1)))
+        """The sealed rows that the proof may use: a third of the calls, or half if that buys too few."""
+        affordable = self.job.ceiling.calls // self.calls_for(1)
+        return min(len(self.job.split.sealed), MOST_PAIRS, max(affordable // 3, min(affordable // 2, ENOUGH_PAIRS)))
 
     @property
     def generations(self) -> int:

@@ -61,5 +61,7 @@ class Programmed:
         reply = await self.model.complete(Request((Message("user", json.dumps(given)),)))
         self.program.dearest = max(self.program.dearest or 0, reply.cost_usd or 0)
         returned = loads(reply.text, Returned)
+        if returned.fault:
+            raise CallError(returned.fault)
         score = None if returned.score is None else Score(returned.score)
         return Attempt(returned.output.strip(), reply, returned.trace, score, returned.feedback)

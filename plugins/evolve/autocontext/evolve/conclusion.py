@@ -1,6 +1,6 @@
 """Ends a run: records the evidence, promotes if it is enough, and writes the report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
@@ -10,6 +10,7 @@ import attrs
 from autocontext.app import App
 from autocontext.calls import Bill
 from autocontext.evolve.evaluation import Outcome
+from autocontext.evolve.generation import Generation
 from autocontext.evolve.job import Job
 from autocontext.evolve.page import Row, html_report
 from autocontext.evolve.proof import Proof
@@ -34,8 +35,9 @@ class Conclusion:
         """`proof` is None when the search found nothing to test."""
         known = list(self.search.incumbent.outcomes.values())
         pairs = list(zip(proof.baseline, proof.finalist, strict=True) if proof else zip(known, known, strict=True))
+        notes = [*self.job.notes, *_troubles(pairs, self.search.history)]
+        pairs = _as_tested(pairs)
         scored = [(before, after) for before, after in pairs if before.score is not None and after.score is not None]
-        notes = [*self.job.notes, *_troubles(pairs)]
         verdict = self._record(scored, proof, notes) if scored else "not_shown_better"
         if fruitless := sum(generation.fruitless for generation in self.search.history):
             notes.append(f"In {count(fruitless, 'generation')} the model wrote no usable edit. A stronger coach may.")
@@ -78,7 +80,7 @@ class Conclusion:
         shelf = Shelf(Registry(self.app.store))
         before, after = (shelf.bundle(shelf.registry.get(side)) for side in (self.run.baseline, self.run.finalist))
         cases = {case.key: case for case in self.job.split.sealed}
-        pairs = zip(proof.baseline, proof.finalist, strict=True) if proof else ()
+        pairs = _as_tested(zip(proof.baseline, proof.finalist, strict=True) if proof else ())
         rows = [Row(cases[old.row], old, new) for old, new in pairs if None not in (old.score, new.score)]
         labels = labels_of([*self.job.split.search, *self.job.split.sealed])
         page = html_report(report, self.search.history, (before.context, after.context), rows, labels)
@@ -127,10 +129,25 @@ class Conclusion:
         return f"autoctx show {self.run.id}{' --best' if tested else ''}"
 
 
-def _troubles(pairs: Sequence[tuple[Outcome, Outcome]]) -> list[str]:
+def _forfeited(before: Outcome, after: Outcome) -> bool:
+    return before.score is not None and after.output is None
+
+
+def _as_tested(pairs: Iterable[tuple[Outcome, Outcome]]) -> list[tuple[Outcome, Outcome]]:
+    """So that the scores that are shown agree with the test, in which a forfeited row is lost."""
+    return [
+        (old, attrs.evolve(new, output="(no answer)", score=0.0) if _forfeited(old, new) else new) for old, new in pairs
+    ]
+
+
+def _troubles(pairs: Sequence[tuple[Outcome, Outcome]], history: Sequence[Generation]) -> list[str]:
     notes = []
-    if errors := [error for before, after in pairs if (error := before.error or after.error)]:
-        notes.append(f"Left out {count(len(errors), 'row')} that could not be scored. {errors[0]}")
+    if errors := [error for old, new in pairs if (error := old.error or new.error) and not _forfeited(old, new)]:
+        notes.append(f"Left out {len(errors)} of {count(len(pairs), 'row')}, which could not be scored. {errors[0]}")
+    if errors := [new.error for old, new in pairs if _forfeited(old, new)]:
+        notes.append(f"Only the candidate could not answer {count(len(errors), 'row')}, counted as 0. {errors[0]}")
+    if errors := [generation.error for generation in history if generation.error]:
+        notes.append(f"In {count(len(errors), 'generation')} an edit broke rows that had worked. {errors[0]}")
     if cut_off := sum(before.truncated or after.truncated for before, after in pairs):
         notes.append(f"On {count(cut_off, 'row')} a reply was cut off and scored as it stood. See --max-tokens.")
     return notes

@@ -157,7 +157,7 @@ def _require_same_shape(recipe: Recipe, runs: Runs) -> None:
 
     def shape(of: Recipe) -> str:
         inputs, components = sorted(map(column_key, of.task.input_columns)), sorted(of.prompt.instructions)
-        given = f"the components {', '.join(components)}" if components else "a prompt"
+        given = f"an agent (components: {', '.join(components)})" if components else "a prompt"
         return f"{given} with the input {', '.join(inputs)}"
 
     for run in runs.latest(recipe.task.name, 1):

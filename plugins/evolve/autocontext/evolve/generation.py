@@ -28,6 +28,8 @@ class Generation:
     score: float = 0.0
     parent_score: float = 0.0
     """With `score`, the mean over the rows of the race."""
+    error: str = ""
+    """The first row that could not be run with an edit, though it could without."""
     calls: int = 0
     """The run's total once this was over."""
     pass_fail: bool = True

@@ -44,6 +44,8 @@ class Returned:
     score: float | None = None
     feedback: str = ""
     usage: _Usage = _Usage()
+    fault: str = ""
+    """Why the rest could not be used. What it cost is owed all the same."""
 
 
 class Program(Provider):
@@ -65,9 +67,9 @@ class Program(Provider):
         try:
             returned = _understood(result)
         except (ValueError, TypeError, RecursionError) as error:
-            raise CallError(f"{self.name} returned something unusable: {error}", billable=True) from error
+            returned = Returned("", usage=_usage_in(result), fault=f"{self.name} returned something unusable: {error}")
         usage = returned.usage
-        self._hides_costs |= usage.cost_usd is None
+        self._hides_costs |= usage.cost_usd is None and not returned.fault
         self._require_costs()
         return Reply(dumps(returned), Usage(usage.tokens_in, usage.tokens_out), cost_usd=usage.cost_usd)
 
@@ -145,7 +147,7 @@ def _traceback(error: BaseException) -> str:
 
 def _understood(result: object) -> Returned:
     if result is None or (isinstance(result, dict) and "output" not in result):
-        raise ValueError('return the output, or a dict like {"output": ..., "trace": ...}')
+        raise ValueError('return text, or wrap the answer, as in {"output": ..., "trace": ...}')
     fields = {key: value for key, value in result.items() if value is not None} if isinstance(result, dict) else {}
     fields["output"] = _text(result["output"] if isinstance(result, dict) else result)
     if "trace" in fields:
@@ -156,6 +158,13 @@ def _understood(result: object) -> Returned:
         if not 0 <= fields["score"] <= 1:
             raise ValueError("its score must lie between 0 and 1")
     return structure(fields, Returned)
+
+
+def _usage_in(result: object) -> _Usage:
+    try:
+        return structure(result.get("usage") if isinstance(result, dict) else None, _Usage)
+    except ValueError:
+        return _Usage()
 
 
 def _text(value: object) -> str:

@@ -68,7 +68,7 @@ class Runner:
             self._save(state="failed", error=redact(str(error)))
             self._announce_end("failed", error=self._run.error)
             if not isinstance(error, BudgetError):
-                error.args = (f"{error}\nOnce that is mended, continue with: autoctx resume {self._run.id}",)
+                error.args = (f"{error}\nTo go on with the same options: autoctx resume {self._run.id}",)
             raise
         try:
             self._conclusion.write_files(report, proof)
@@ -118,11 +118,18 @@ class Runner:
                     return "no failures were left to learn from"
                 if not await self._generation():
                     return "progress had stalled" if search.standings.any_retired else "nothing was left to try"
-        except BudgetError:
+        except BudgetError as error:
             if not search.incumbent.outcomes:
-                raise
-            hoarded = self._session.budget.largest_hold > (self._job.ceiling.usd or math.inf) / 4
-            return "its share of the budget was spent" + " (a lower --max-tokens would free more)" * hoarded
+                raise BudgetError(
+                    f"The ceiling of {self._job.ceiling} left no room to score a row. Raise it."
+                ) from error
+            hoarded = (
+                not self._job.task.has_program
+                and self._session.budget.largest_hold > (self._job.ceiling.usd or math.inf) / 4
+            )
+            return (
+                "it had spent all but the reserve for the proof" + " (a lower --max-tokens would free more)" * hoarded
+            )
         return "that many were asked for"
 
     async def _generation(self) -> Generation | None:

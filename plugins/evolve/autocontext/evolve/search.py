@@ -27,6 +27,7 @@ class Search:
         self.incumbent = Incumbent(start, setting.cases, evaluator, seed)
         self.history: list[Generation] = []
         self.standings = Standings(proposers)
+        self._breakages: list[str] = []
         self._recorded: dict[str, Outcome] = {}
         """The incumbent's outcomes that the history holds, which are all that a resumed search would know."""
         self._setting, self._evaluator, self._proposers, self._seed = setting, evaluator, proposers, seed
@@ -52,7 +53,9 @@ class Search:
             random = Random(f"{self._seed} {len(self.history)} {name}")
             brief = Brief(self._setting, self.incumbent, self.history, BUNDLE, random)
             if (proposals := await self._proposers[name](brief)) is not None:
-                return attrs.evolve(await self._try(name, proposals), pass_fail=self.pass_fail)
+                self._breakages.clear()
+                generation = await self._try(name, proposals)
+                return attrs.evolve(generation, pass_fail=self.pass_fail, error=next(iter(self._breakages), ""))
         return None
 
     async def _try(self, proposer: str, proposals: Sequence[Proposal]) -> Generation:
@@ -96,9 +99,15 @@ class Search:
         helped = [
             proposal
             for (proposal, *_), outcome in zip(replays, outcomes, strict=True)
-            if (difference(self.incumbent.outcomes[outcome.row], outcome) or 0) > 0
+            if (self._gain(outcome) or 0) > 0
         ]
         return [p for p in proposals if not p.must_help or helped.count(p) >= max(len(p.seen) // 3, 1)]
+
+    def _gain(self, outcome: Outcome) -> float | None:
+        ours = self.incumbent.outcomes[outcome.row]
+        if outcome.output is None and ours.score is not None:
+            self._breakages.append(outcome.error)
+        return difference(ours, outcome)
 
     def _race_rows(self, challenger: Renderer, proposals: Sequence[Proposal]) -> list[Case]:
         barred = {case.key for proposal in proposals for case in proposal.seen}
@@ -115,8 +124,7 @@ class Search:
                     raise
                 break
             outcomes += latest
-            gains = (difference(self.incumbent.outcomes[outcome.row], outcome) for outcome in latest)
-            race.differences += [gain for gain in gains if gain is not None]
+            race.differences += [gain for gain in map(self._gain, latest) if gain is not None]
             if race.finished or all(outcome.error for outcome in latest):
                 break
         return outcomes

@@ -21,6 +21,7 @@ from autocontext.text import normalise
 KINDS_OF_CASE = 12
 CASES_PER_KIND = 12
 FEWEST_CASES = 20
+FEWEST_CALLS = 100
 
 DESIGN = f"""\
 You design the evaluation of an assistant that has the goal below.
@@ -76,6 +77,8 @@ async def draft_without_data(call: Call, params: Solve, live: Live) -> Draft:
     runs = Runs(call.app.store)
     files = Files(call.app.settings.root / "scenarios" / name_for(params, runs))
     if not files.cases.exists():
+        if (params.max_calls or FEWEST_CALLS) < FEWEST_CALLS:
+            raise InputError(f"Drafting cases and judging replies to them needs --max-calls {FEWEST_CALLS} or more.")
         # Stand-in rows find mistakes in the other arguments, and size a plan, before anything is spent.
         rows = [{"input": f"case {number}"} for number in range(KINDS_OF_CASE * CASES_PER_KIND)]
         sketch = draft(
@@ -85,6 +88,8 @@ async def draft_without_data(call: Call, params: Solve, live: Live) -> Draft:
             note = f"A model will first draft the cases and the rubric, into {files.folder}."
             return attrs.evolve(sketch, data=attrs.evolve(sketch.data, notes=(note, SYNTHETIC_NOTE)))
         await _draft_files(call, params, files)
+    else:
+        call.listener.say(f"Using the cases and rubric in {files.folder}. Delete that folder to have new ones drafted.")
     rubric = params.rubric or read_rubric(files.rubric)
     drafted = draft(attrs.evolve(params, data=files.cases, rubric=rubric), live, runs)
     task = attrs.evolve(drafted.recipe.task, synthetic=True)

@@ -1,13 +1,14 @@
 """Loads and calls the user's own functions: scorers and programs."""
 
 import asyncio
+import hashlib
 import inspect
-import sys
-import sysconfig
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from autocontext.errors import InputError
@@ -16,6 +17,9 @@ from autocontext.records import digest
 from autocontext.usercode import import_reference
 
 Function = Callable[..., object]
+CODE_SUFFIXES = frozenset((".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".go", ".php", ".java"))
+NOT_OWN_CODE = ("node_modules", "site-packages", "__pycache__", "runs")
+MOST_FILES = 20_000
 
 
 def name_of(function: Function) -> str:
@@ -28,7 +32,7 @@ def import_function(call: Call, reference: str, part: str) -> Function:
     if source == "__main__" or "<" in reference:
         raise InputError(
             f"The {part} {reference} was given in Python and cannot be imported. "
-            f"Pass it again, as in autocontext.evolve.resume(RUN, {part}=fn), or name one with --{part}."
+            f"Pass it again in Python, as `{part}=`, or solve with --{part} MODULE:FN."
         )
     if not call.local:
         # A remote caller may run the project's own functions, but not any function on the machine.
@@ -62,24 +66,21 @@ async def invoke(function: Function, *arguments: object, **named: object) -> obj
 
 
 def code_version(functions: Iterable[Function], files: Iterable[Path], project: Path) -> str:
-    """Changes when the functions, the files, or any project module that has been imported is edited."""
-    sources, paths = [], set(files)
+    """Changes when the functions or files are edited, or any of the project's code in the same language."""
+    sources, paths = [], {path for path in files if path.is_file()}
     for function in functions:
         with suppress(OSError, TypeError):
             sources.append(inspect.getsource(function))
             paths.add(Path(inspect.getfile(function)))
-    if sources:
-        paths.update(_own_modules(project))
-    contents = []
+    if languages := {path.suffix for path in paths} & CODE_SUFFIXES:
+        paths.update(path for path in islice(_files_in(project), MOST_FILES) if path.suffix in languages)
     for path in sorted(paths):
-        with suppress(OSError):
-            contents.append(path.read_bytes().hex())
-    return digest([sources, contents])[:8]
+        with suppress(OSError), path.open("rb") as file:
+            sources.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digest(sources)[:8]
 
 
-def _own_modules(project: Path) -> Iterator[Path]:
-    for name, module in list(sys.modules.items()):
-        path = Path(getattr(module, "__dict__", {}).get("__file__") or "")
-        installed = "site-packages" in path.parts or path.is_relative_to(sysconfig.get_path("stdlib"))
-        if path.is_relative_to(project) and not installed and name.partition(".")[0] not in ("autocontext", "__main__"):
-            yield path
+def _files_in(project: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(project):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in NOT_OWN_CODE)
+        yield from (Path(folder, name) for name in sorted(names))

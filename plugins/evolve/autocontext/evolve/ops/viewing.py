@@ -9,7 +9,7 @@ import attrs
 from autocontext.artifacts import Artifacts
 from autocontext.calls import Bill, SqliteLedger
 from autocontext.errors import InputError
-from autocontext.evolve.report import Report
+from autocontext.evolve.report import SYNTHETIC_NOTE, Report
 from autocontext.evolve.runs import Run, Runs, State
 from autocontext.knowledge import Bundle, Shelf, playbook, static_prompt
 from autocontext.operations import Call, Result, param
@@ -155,6 +155,8 @@ async def export(params: Export, call: Call) -> Exported:
     content = bundle.dumps() if params.format == "bundle" else static_prompt(bundle.context) + "\n"
     if not bundle.proven:
         call.listener.say(UNPROVEN)
+    if bundle.task.synthetic:
+        call.listener.say(SYNTHETIC_NOTE)
     if params.output is None:
         return Exported(content, bundle.proven, None)
     path = params.output.resolve()

@@ -143,7 +143,14 @@ async def _consult(
         Message("user", f"{background}\n\n# Cases that it got wrong\n{cases}"),
     )
     try:
-        return await ask_for(brief.setting.models[role], messages, kind, diagnosis=LONGEST_DIAGNOSIS, **longest)
+        return await ask_for(
+            brief.setting.models[role],
+            messages,
+            kind,
+            diagnosis=LONGEST_DIAGNOSIS,
+            component=brief.components,
+            **longest,
+        )
     except CallError as error:
         logs.logger().warning("lost a proposal", role=role, error=str(error))
         return None
