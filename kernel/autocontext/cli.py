@@ -1,5 +1,8 @@
 """The `autoctx` command. Listing the commands imports none of them."""
 
+import io
+import sys
+
 import click
 
 from autocontext.hooks import Offer, Op, hookimpl
@@ -48,4 +51,7 @@ class Cli(click.Group):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results hold any text, and a redirected bundle must be UTF-8 whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8")
     Cli(Plugins.installed())(prog_name="autoctx")

@@ -123,3 +123,12 @@ def test_in_python_with_rows_and_a_function(kit, server):
         evolve.resume("depots")
     assert evolve.resume("depots", scorer=same).verdict == "promoted"
     assert load("depots").proven
+
+
+def test_results_are_utf_8_in_any_locale(kit, solve):
+    kit.json(*solve, "--prompt-text", "Name the 倉庫.", "--iterations", 1)
+    kit.setenv(PYTHONIOENCODING="cp1252")
+    exported = subprocess.run(
+        [sys.executable, "-m", "autocontext", "export", "depots"], capture_output=True, check=True
+    )
+    assert "倉庫" in exported.stdout.decode()
