@@ -27,6 +27,12 @@ def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def abridge(text: str, length: int) -> str:
+    """Keeps both ends, since a conclusion comes last."""
+    half = length // 2
+    return text if len(text) <= length else f"{text[:half]} […] {text[-half:]}"
+
+
 def one_line(text: str, length: int) -> str:
     return clip(" ".join(text.split()), length)
 

@@ -9,8 +9,8 @@ import attrs
 
 from autocontext.app import App
 from autocontext.calls import Bill
-from autocontext.evolve.evaluation import Outcome
-from autocontext.evolve.generation import Generation
+from autocontext.evolve.evaluation import Outcome, difference, forfeited
+from autocontext.evolve.generation import Generation, adopted_edits
 from autocontext.evolve.job import Job
 from autocontext.evolve.page import Row, html_report
 from autocontext.evolve.proof import Proof
@@ -36,8 +36,7 @@ class Conclusion:
         known = list(self.search.incumbent.outcomes.values())
         pairs = list(zip(proof.baseline, proof.finalist, strict=True) if proof else zip(known, known, strict=True))
         notes = [*self.job.notes, *_troubles(pairs, self.search.history)]
-        pairs = _as_tested(pairs)
-        scored = [(before, after) for before, after in pairs if before.score is not None and after.score is not None]
+        scored = _scored(pairs)
         verdict = self._record(scored, proof, notes) if scored else "not_shown_better"
         if fruitless := sum(generation.fruitless for generation in self.search.history):
             notes.append(f"In {count(fruitless, 'generation')} the model wrote no usable edit. A stronger coach may.")
@@ -47,9 +46,7 @@ class Conclusion:
             notes.append(proof.claim.caution)
         if proof and Renderer(self.search.incumbent.context).schema:
             notes.append("This context constrains the reply: send the bundle's `schema`, and read with its `answer`.")
-        adopted = [
-            edit.summary for generation in self.search.history if generation.adopted for edit in generation.edits
-        ]
+        adopted = [edit.summary for edit in adopted_edits(self.search.history)]
         return Report(
             run_id=self.run.id,
             scenario=self.run.scenario,
@@ -80,8 +77,8 @@ class Conclusion:
         shelf = Shelf(Registry(self.app.store))
         before, after = (shelf.bundle(shelf.registry.get(side)) for side in (self.run.baseline, self.run.finalist))
         cases = {case.key: case for case in self.job.split.sealed}
-        pairs = _as_tested(zip(proof.baseline, proof.finalist, strict=True) if proof else ())
-        rows = [Row(cases[old.row], old, new) for old, new in pairs if None not in (old.score, new.score)]
+        pairs = _scored(zip(proof.baseline, proof.finalist, strict=True) if proof else ())
+        rows = [Row(cases[old.row], old, new) for old, new in pairs]
         labels = labels_of([*self.job.split.search, *self.job.split.sealed])
         page = html_report(report, self.search.history, (before.context, after.context), rows, labels)
         self.app.artifacts.write(f"{self.run.id}/bundle.json", after.dumps())
@@ -98,8 +95,8 @@ class Conclusion:
         registry.attach(finalist, evidence)
         if proof.comparison.verdict != "promoted":
             return proof.comparison.verdict
-        active = registry.active(self.run.scenario, self.job.environment)
-        if active and active.id != baseline.id and registry.proof(active):
+        active = registry.proven(self.run.scenario, self.job.environment)
+        if active and active.id != baseline.id:
             notes.append("It beat the context that this run began with, but another run has since replaced that.")
             return "not_shown_better"
         registry.activate(finalist, f"won on sealed rows in run {self.run.id}", evidence)
@@ -129,22 +126,20 @@ class Conclusion:
         return f"autoctx show {self.run.id}{' --best' if tested else ''}"
 
 
-def _forfeited(before: Outcome, after: Outcome) -> bool:
-    return before.score is not None and after.output is None
-
-
-def _as_tested(pairs: Iterable[tuple[Outcome, Outcome]]) -> list[tuple[Outcome, Outcome]]:
-    """So that the scores that are shown agree with the test, in which a forfeited row is lost."""
+def _scored(pairs: Iterable[tuple[Outcome, Outcome]]) -> list[tuple[Outcome, Outcome]]:
+    """The pairs as the test counted them, so that the scores that are shown agree with it."""
     return [
-        (old, attrs.evolve(new, output="(no answer)", score=0.0) if _forfeited(old, new) else new) for old, new in pairs
+        (old, attrs.evolve(new, output="(no answer)", score=0.0) if forfeited(old, new) else new)
+        for old, new in pairs
+        if difference(old, new) is not None
     ]
 
 
 def _troubles(pairs: Sequence[tuple[Outcome, Outcome]], history: Sequence[Generation]) -> list[str]:
     notes = []
-    if errors := [error for old, new in pairs if (error := old.error or new.error) and not _forfeited(old, new)]:
+    if errors := [error for old, new in pairs if (error := old.error or new.error) and not forfeited(old, new)]:
         notes.append(f"Left out {len(errors)} of {count(len(pairs), 'row')}, which could not be scored. {errors[0]}")
-    if errors := [new.error for old, new in pairs if _forfeited(old, new)]:
+    if errors := [new.error for old, new in pairs if forfeited(old, new)]:
         notes.append(f"Only the candidate could not answer {count(len(errors), 'row')}, counted as 0. {errors[0]}")
     if errors := [generation.error for generation in history if generation.error]:
         notes.append(f"In {count(len(errors), 'generation')} an edit broke rows that had worked. {errors[0]}")

@@ -37,12 +37,16 @@ class Outcome:
         return self.score is not None and self.score < 1
 
 
+def forfeited(before: Outcome, after: Outcome) -> bool:
+    """Only the later context gave no answer. That is a loss, or it could win by failing on the hard rows."""
+    return before.score is not None and after.output is None
+
+
 def difference(before: Outcome, after: Outcome) -> float | None:
     """The gain on one row, or None if it is unknown."""
     if before.score is None:
         return None
-    if after.output is None:
-        # Else a context could win by being too long for the rows that it finds hard.
+    if forfeited(before, after):
         return -before.score
     return None if after.score is None else after.score - before.score
 

@@ -1,5 +1,6 @@
 """The record of one step of a search. A search's whole state follows from these."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import attrs
@@ -60,3 +61,7 @@ class Generation:
         more = f" (and {len(self.edits) - 1} more)" if len(self.edits) > 1 else ""
         tally = f"won {self.wins}, lost {self.losses} of {self.pairs} rows"
         return f"{heading} {self.decision}, {tally}. {one_line(self.edits[0].summary, 100)}{more}"
+
+
+def adopted_edits(history: Iterable[Generation]) -> list[Edit]:
+    return [edit for generation in history if generation.adopted for edit in generation.edits]

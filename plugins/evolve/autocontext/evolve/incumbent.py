@@ -77,7 +77,7 @@ class Incumbent:
             await self.versus(None, block)
         if not self._failures(panel):
             await self.versus(None, [self.cases[row] for row in sorted(panel)])
-        return self._failures(panel) or self._failures(())
+        return self._failures(panel) or self.known_failures()
 
     def known_failures(self) -> list[tuple[Case, Outcome]]:
         return self._failures(())
@@ -85,7 +85,7 @@ class Incumbent:
     async def has_failures(self) -> bool:
         """Looks along the track, which the next race will need anyway."""
         for block in self._evaluator.blocks(self.track()[:PANEL]):
-            if self._failures(()):
+            if self.known_failures():
                 return True
             await self.versus(None, block)
         return bool(await self.failures(1))

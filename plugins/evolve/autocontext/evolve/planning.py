@@ -21,7 +21,7 @@ from autocontext.extensions import HookEvents
 from autocontext.knowledge import INSTRUCTION, STAND_IN, Renderer, Shelf, is_static
 from autocontext.models import Request, Usage
 from autocontext.operations import Call, Result
-from autocontext.promotion import PRODUCTION, Candidate, Registry, SealedRows, smallest_provable_gain
+from autocontext.promotion import PRODUCTION, Registry, SealedRows, smallest_provable_gain
 from autocontext.scenario import Scorer
 from autocontext.text import aligned, count
 
@@ -124,15 +124,10 @@ def require_one_call_fits(job: Job, model: RoleModel) -> None:
             )
 
 
-def proven_active(registry: Registry, scenario: str, environment: str) -> Candidate | None:
-    active = registry.active(scenario, environment)
-    return active if active and registry.proof(active) else None
-
-
 def _starting_point(call: Call, draft: Draft, seed: Context, environment: str) -> tuple[Context, str]:
     """The active context, unless the user has brought another prompt, or it is not the static one they want."""
     registry, runs, recipe = Registry(call.app.store), Runs(call.app.store), draft.recipe
-    if not (active := proven_active(registry, recipe.task.name, environment)):
+    if not (active := registry.proven(recipe.task.name, environment)):
         return seed, ""
     context = Shelf(registry).bundle(active).context
     its_run = runs.get(active.provenance.author_id)

@@ -21,7 +21,7 @@ from autocontext.models import Endpoint, Provider, Reply, Request, Usage
 from autocontext.operations import Call
 from autocontext.plugins import FOREIGN_FAILURES
 from autocontext.records import Json, dumps, structure
-from autocontext.text import one_line
+from autocontext.text import abridge, one_line
 from autocontext.workspace import Limits, run_process
 
 TRACEBACK_KEPT = 1500
@@ -151,8 +151,7 @@ def _understood(result: object) -> Returned:
     fields = {key: value for key, value in result.items() if value is not None} if isinstance(result, dict) else {}
     fields["output"] = _text(result["output"] if isinstance(result, dict) else result)
     if "trace" in fields:
-        trace, half = _text(fields["trace"]), LONGEST_TRACE // 2
-        fields["trace"] = trace if len(trace) <= LONGEST_TRACE else f"{trace[:half]} […] {trace[-half:]}"
+        fields["trace"] = abridge(_text(fields["trace"]), LONGEST_TRACE)
     if "score" in fields:
         fields["score"] = float(fields["score"])
         if not 0 <= fields["score"] <= 1:

@@ -8,7 +8,7 @@ import attrs
 
 from autocontext.context import Context
 from autocontext.errors import BudgetError
-from autocontext.evolve.evaluation import Evaluator, Outcome, difference
+from autocontext.evolve.evaluation import Evaluator, Outcome, difference, forfeited
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.incumbent import Incumbent
 from autocontext.evolve.proposing import Brief, Proposal, Proposer, Setting
@@ -105,7 +105,7 @@ class Search:
 
     def _gain(self, outcome: Outcome) -> float | None:
         ours = self.incumbent.outcomes[outcome.row]
-        if outcome.output is None and ours.score is not None:
+        if forfeited(ours, outcome):
             self._breakages.append(outcome.error)
         return difference(ours, outcome)
 

@@ -100,6 +100,11 @@ class Registry:
         where = "scenario = ? AND environment = ? AND actuator = ? AND state = 'active'"
         return self._find(where, scenario, environment, ACTUATOR)
 
+    def proven(self, scenario: str, environment: str) -> Candidate | None:
+        """The active candidate, if it was promoted on evidence."""
+        active = self.active(scenario, environment)
+        return active if active and self.proof(active) else None
+
     def payload(self, candidate: Candidate) -> dict[str, str]:
         sql = "SELECT path, content FROM promotion_payloads WHERE payload_hash = ?"
         return dict(self.store.read(SCHEMA).execute(sql, [candidate.payload_hash]))

@@ -10,7 +10,7 @@ from autocontext.evolve.cast import Cast, Functions
 from autocontext.evolve.drafting import Draft, Live, draft, redraft
 from autocontext.evolve.job import Job
 from autocontext.evolve.options import SearchOptions, Solve
-from autocontext.evolve.planning import Plan, make_job, make_plan, proven_active, require_one_call_fits, require_rows
+from autocontext.evolve.planning import Plan, make_job, make_plan, require_one_call_fits, require_rows
 from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.report import Report
 from autocontext.evolve.runner import Runner
@@ -125,7 +125,7 @@ def _baseline(call: Call, job: Job, run_id: str, max_tokens: int) -> Candidate:
     """The context to beat. Until one has been promoted, that is the user's latest prompt."""
     registry = Registry(call.app.store)
     with Runs(call.app.store).transaction():
-        if active := proven_active(registry, job.task.name, job.environment):
+        if active := registry.proven(job.task.name, job.environment):
             return active
         bundle = Bundle(job.task, max_tokens, None, job.start.items)
         seed = Shelf(registry).keep(bundle, job.environment, Provenance("human", run_id))

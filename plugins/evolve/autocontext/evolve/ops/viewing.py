@@ -9,6 +9,7 @@ import attrs
 from autocontext.artifacts import Artifacts
 from autocontext.calls import Bill, SqliteLedger
 from autocontext.errors import InputError
+from autocontext.evolve.generation import adopted_edits
 from autocontext.evolve.report import SYNTHETIC_NOTE, Report
 from autocontext.evolve.runs import Run, Runs, State
 from autocontext.knowledge import Bundle, Shelf, playbook, static_prompt
@@ -200,6 +201,5 @@ def _best(call: Call, run: Run) -> Bundle:
     bundle = shelf.bundle(shelf.registry.get(run.finalist or run.baseline))
     if run.finalist:
         return bundle
-    edits = [edit for generation in runs.generations(run) if generation.adopted for edit in generation.edits]
-    context = runs.job(run).start.edited(*edits)
+    context = runs.job(run).start.edited(*adopted_edits(runs.generations(run)))
     return bundle if context == bundle.context else attrs.evolve(bundle, evidence=None, items=context.items)

@@ -27,7 +27,7 @@ from autocontext.knowledge import INSTRUCTION
 from autocontext.models import Message
 from autocontext.records import digest
 from autocontext.scenario import input_text
-from autocontext.text import clip, normalise, one_line
+from autocontext.text import abridge, clip, normalise, one_line
 
 T = TypeVar("T")
 FAILURES_PER_LESSON = 3
@@ -208,14 +208,8 @@ def _shown(number: int, failure: Failure) -> str:
         "expected": case.expected,
         "feedback": outcome.feedback + cut_off,
     }
-    shown = {name: _abridged(text) for name, text in parts.items() if text is not None}
+    shown = {name: abridge(text, LONGEST_SHOWN) for name, text in parts.items() if text is not None}
     return json.dumps({"case": number, **shown}, ensure_ascii=False)
-
-
-def _abridged(text: str) -> str:
-    """Keeps both ends, since a reply's conclusion comes last."""
-    half = LONGEST_SHOWN // 2
-    return text if len(text) <= LONGEST_SHOWN else f"{text[:half]} […] {text[-half:]}"
 
 
 def _is_copied(brief: Brief, text: str, failures: Sequence[Failure]) -> bool:
