@@ -17,5 +17,5 @@ class Siblings(BuildHookInterface[Any]):
             names[:] = [f"{name} @ {self.folder_of(name).as_uri()}" for name in names]
 
     def folder_of(self, distribution: str) -> Path:
-        member = distribution.removeprefix("autoctx-")
+        member = distribution.removeprefix("autoctx-").partition("[")[0]
         return Path(self.root, member if member == "kernel" else f"plugins/{member}")

@@ -2,6 +2,7 @@
 
 import json
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, Literal
 
 import attrs
@@ -69,3 +70,8 @@ class Context:
                 items.pop(item_id, None)
             items.update((item.id, item) for item in edit.put)
         return Context(tuple(items.values()))
+
+    def edit_to(self, other: "Context", summary: str) -> Edit:
+        """The edit that makes this context into `other`, order and all."""
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(self.items, other.items, strict=False))))
+        return Edit(summary, other.items[shared:], tuple(item.id for item in self.items[shared:]))

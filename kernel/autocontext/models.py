@@ -1,5 +1,6 @@
 """The contract between those who ask a model and those who provide one."""
 
+import operator
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
@@ -43,6 +44,9 @@ class Usage:
     tokens_out: int = 0
     cache_read: int = 0
     cache_write: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(operator.add, attrs.astuple(self), attrs.astuple(other)))
 
 
 @attrs.frozen

@@ -30,10 +30,19 @@ class Case:
     expected: str | None = None
     line: int = 0
     """Where it stands in its file."""
+    group: str = ""
+    """Rows of one group are related, so they are kept on one side of a split and count as one in a proof."""
+    category: str = ""
+    """What its results are broken down by, if not by the expected label."""
 
     @cached_property
     def key(self) -> str:
         return input_key(self.inputs)
+
+    @property
+    def family(self) -> str:
+        """The key of its group, or its own."""
+        return input_key({"": "group", "name": self.group}) if self.group else self.key
 
 
 @attrs.frozen

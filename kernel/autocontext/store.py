@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from sqlite_utils import Database, Migrations
@@ -82,6 +82,6 @@ class Store:
             yield
 
 
-def now() -> str:
+def now(*, days_ago: float = 0) -> str:
     """The time as the store spells it."""
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return (datetime.now(UTC) - timedelta(days_ago)).isoformat(timespec="milliseconds").replace("+00:00", "Z")

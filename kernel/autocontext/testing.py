@@ -104,6 +104,7 @@ def kit(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Kit]:
     for name in list(os.environ):
         if name.startswith("AUTOCONTEXT_") or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("AUTOCONTEXT_EMBEDDING_MODEL", "none")  # It would be downloaded.
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     made = Kit(tmp_path, monkeypatch)

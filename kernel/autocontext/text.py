@@ -1,8 +1,10 @@
 """The few ways in which all of autoctx compares and shows text."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -16,6 +18,15 @@ def normalise(text: str) -> str:
 def column_key(name: str) -> str:
     """What `Customer message` and `customer_message` have in common."""
     return re.sub(r"[ _-]+", "_", normalise(name).rstrip(":"))
+
+
+def as_cell(value: object) -> str:
+    """A value as data files and deployed bundles both spell it, so that what is served is what was measured."""
+    if value is None or value != value:  # NaN is how data frames spell an empty cell.
+        return ""
+    if isinstance(value, bool | dict | list):
+        return json.dumps(value, ensure_ascii=False, default=lambda v: float(v) if isinstance(v, Decimal) else str(v))
+    return str(value).replace("\r\n", "\n").strip()
 
 
 def printable(text: str) -> str:

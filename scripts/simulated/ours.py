@@ -92,7 +92,7 @@ def run(world: World, budget: int, plugins: Plugins) -> dict[str, object]:
     Simulated.world, Simulated.meter = world, Meter()
     with (
         tempfile.TemporaryDirectory() as project,
-        App(plugins, cwd=Path(project), environ={}) as app,
+        App(plugins, cwd=Path(project), environ={"AUTOCONTEXT_EMBEDDING_MODEL": "none"}) as app,
         asyncio.Runner(loop_factory=InstantLoop) as runner,
     ):
         data = Path(project, "rows.json")

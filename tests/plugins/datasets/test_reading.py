@@ -20,7 +20,7 @@ OBJECTS = [{"input": text, "expected": answer} for text, answer in PAIRS]
 
 def dataset(kit, name, content, inputs=(), expected=""):
     table = read_table(kit.write(name, content), [*inputs, expected])
-    return Dataset.of(table, choose_columns(table, inputs, expected))
+    return Dataset.of(table, choose_columns(table, Columns(tuple(inputs), expected or None)))
 
 
 def pairs(found):

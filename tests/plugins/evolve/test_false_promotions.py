@@ -14,15 +14,15 @@ from autocontext.evolve.proof import prove
 from autocontext.evolve.proposing import Setting
 from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.search import Search
-from autocontext.knowledge import Prompt, Task
+from autocontext.knowledge import Prompt, Renderer, Task
 from autocontext.models import Reply
-from autocontext.promotion import Claim
+from autocontext.promotion import PairedTest
 from autocontext.scenario import Case
 from tests.world import role_of
 
 FINALISTS = 1000
 CASES = [Case({"input": f"row{number}"}, "right") for number in range(100)]
-SEARCH, SEALED = CASES[:40], {case.key: case for case in CASES[40:]}
+SEARCH, SEALED = CASES[:40], CASES[40:]
 TASK = Task("noise", "Guess.", ("input",), "expected", "exact")
 
 
@@ -46,14 +46,15 @@ class Noise:
 
 async def verdict(seed, bus, proposers):
     model, start = Noise(seed), Prompt.parse("Guess.").context(["input"])
-    evaluator = Evaluator(Prompted(model), Exact(None))
+    evaluator = Evaluator([(Prompted(model), Exact(None))])
     setting = Setting("run", TASK, SEARCH, [], False, dict.fromkeys(INSTRUCTIONS, model), INSTRUCTIONS, bus)
     search = Search(setting, start, evaluator, proposers, seed)
     while len(search.history) < 4 and await search.incumbent.has_failures():
         search.absorb(await search.next_generation(persist=True))
     if search.incumbent.context == start:
         return None
-    proof = await prove(start, search.incumbent.context, SEALED, Claim(tuple(SEALED), use=1), True, evaluator)
+    sides = (evaluator, Renderer(start)), (evaluator, search.incumbent.renderer)
+    proof = await prove(*sides, SEALED, PairedTest(len(SEALED), pass_fail=True), thorough=False)
     return proof.comparison.verdict
 
 

@@ -135,7 +135,7 @@ def test_a_finalist_that_loses_is_kept_as_unproven_and_trying_again_is_stricter(
     assert (json.loads(exported.stdout)["proven"], "Unproven" in exported.stderr) == (False, True)
     assert kit.run("show", "--best").stdout.startswith("Unproven")
     again = kit.json(*solve, "--sealed", "sealed.jsonl", "--name", "renamed", "--seed", 1)
-    assert (again["confidence"], "use 2 of these sealed rows" in again["notes"][-1]) == (0.975, True)
+    assert (again["confidence"], "use 2 of these sealed rows" in " ".join(again["notes"])) == (0.975, True)
 
 
 def test_a_second_run_starts_from_the_first_and_reads_new_rows(kit, solve):

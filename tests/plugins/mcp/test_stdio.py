@@ -19,6 +19,9 @@ def test_every_operation_is_a_tool(kit, options):
     calls = {
         "solve_scenario": solve | {"run_id": "job"},
         "run_scenario": {"name": "depots", "dry_run": True},
+        "shrink_context": {"name": "depots", "dry_run": True},
+        "get_lineage": {},
+        "prune_ledger": {},
         "resume_run": {"run": "job"},
         "apply_context": {"name": "depots", "input": "bricks"},
         "check_context": {"name": "depots", "data": "parcels.jsonl"},

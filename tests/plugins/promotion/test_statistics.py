@@ -131,3 +131,24 @@ def test_regression_alarms(before, now, least, most):
         return old.mean - new.mean > smallest_visible_drop(old, new)
 
     assert least <= fmean(alarm() for _ in range(TRIALS)) <= most
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(0.0, 0.05), (0.01, 0.06), (0.045, 0.095), (0.2, 0.25)])
+@pytest.mark.parametrize("rows", [80, 300])
+def test_a_loss_as_large_as_the_margin_is_rarely_called_as_good(wins, losses, rows):
+    assert share_as_good(wins, losses, rows) <= 0.05 + 2 * (0.05 * 0.95 / 400) ** 0.5
+
+
+def test_an_equal_context_is_called_as_good_given_rows():
+    assert share_as_good(0.01, 0.01, 200) > 0.85
+    assert share_as_good(0.07, 0.07, 500) > 0.8
+
+
+def share_as_good(wins, losses, rows, trials=400):
+    random, promoted = Random(0), 0
+    for _ in range(trials):
+        test = PairedTest(rows, pass_fail=True, margin=0.05)
+        while not test.finished:
+            test.differences += random.choices((1, -1, 0), (wins, losses, 1 - wins - losses), k=20)
+        promoted += test.verdict == "promoted"
+    return promoted / trials

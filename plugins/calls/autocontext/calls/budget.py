@@ -12,7 +12,7 @@ from autocontext.records import dumps
 
 DEFAULT_MAX_CALLS = 2000
 DEFAULT_MAX_COST = 10.0
-CHARACTERS_PER_TOKEN = 4
+BYTES_PER_TOKEN = 4
 FRAMING_TOKENS = 500
 """Allowance for what a provider adds around the messages and a schema."""
 
@@ -89,4 +89,4 @@ def most_usage(request: Request) -> Usage:
 
 
 def estimate_tokens(text: str) -> int:
-    return len(text) // CHARACTERS_PER_TOKEN + 1
+    return len(text.encode(errors="replace")) // BYTES_PER_TOKEN + 1

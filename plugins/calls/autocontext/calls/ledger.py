@@ -1,5 +1,6 @@
 """The durable record of every paid call: the cache, the resume point and the bill."""
 
+from collections.abc import Collection
 from typing import Protocol
 
 import attrs
@@ -101,3 +102,20 @@ class SqliteLedger:
         row = self.store.read(SCHEMA).execute(sql, [account]).fetchone()
         calls, tokens_in, tokens_out, cost, priced, answered = row
         return Bill(calls, int(tokens_in), int(tokens_out), cost if priced == calls else None, calls - answered)
+
+    def holdings(self) -> tuple[int, int]:
+        """How many replies are kept, and their size in bytes."""
+        sql = "SELECT count(*), total(length(reply)) FROM calls_ledger WHERE reply != ''"
+        replies, size = self.store.read(SCHEMA).execute(sql).fetchone()
+        return replies, int(size)
+
+    def forget(self, before: str, spared: Collection[str]) -> int:
+        """Drop the replies to calls sent `before` a time, but for the `spared` accounts'. What they cost stays."""
+        sql = """
+            UPDATE calls_ledger SET request = '', reply = ''
+            WHERE reply != '' AND sent_at <= ? AND account NOT IN (SELECT value FROM json_each(?))"""
+        db = self.store.read(SCHEMA)
+        if forgotten := db.execute(sql, [before, dumps(list(spared))]).rowcount:
+            db.vacuum()
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return forgotten

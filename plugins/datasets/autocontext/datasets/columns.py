@@ -14,15 +14,24 @@ from autocontext.text import column_key, one_line
 class Columns:
     inputs: tuple[str, ...]
     expected: str | None
+    group: str = ""
+    category: str = ""
+    conversation: str = ""
+    """The input that holds conversations to continue, if one does."""
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        return (*self.inputs, self.expected or "", self.group, self.category)
 
 
-def choose_columns(
-    table: Table, inputs: Sequence[str] = (), expected: str = "", placeholders: Sequence[str] = ()
-) -> Columns:
+def choose_columns(table: Table, given: Columns, placeholders: Sequence[str] = ()) -> Columns:
     """Complete what the user named from the header, or say why that cannot be done.
 
     Columns that a prompt has `placeholders` for are the inputs, unless they hold the answer.
     """
+    inputs: Sequence[str] = given.inputs
+    expected = given.expected
+    group, category = (name and _named(table, name) for name in (given.group, given.category))
     if not inputs:
         answers = {column_key(expected)} if expected else EXPECTED
         others = _among([column for column in table.columns if column not in placeholders], EXPECTED)
@@ -32,6 +41,7 @@ def choose_columns(
     if answer in chosen:
         raise InputError(f"{answer!r} cannot be both an input and the expected answer.")
     rest = [c for c in table.columns if c not in (*chosen, answer) and not _is_bookkeeping(c)]
+    rest = [column for column in rest if column not in (group, category) or column_key(column) in EXPECTED]
     if answer is None:
         likely = _among(rest, STATED_EXPECTED) or _among(rest, EXPECTED)
         answer = _only(table, likely, "the expected answer", "--expected-column")
@@ -45,19 +55,23 @@ def choose_columns(
     if answer is None:
         unclaimed = [column for column in rest if column_key(column) not in INPUTS]
         answer = _only(table, unclaimed, "the expected answer", "--expected-column")
-    return Columns(chosen, answer)
+    return Columns(chosen, answer, group, category)
 
 
 def matching_columns(table: Table, like: Columns) -> Columns:
     """The columns of a second file that play the parts of `like`. It may call them otherwise, or lack answers."""
     present = {column_key(column) for column in table.columns}
-    expected = like.expected if like.expected and column_key(like.expected) in present else ""
+
+    def if_present(name: str | None) -> str:
+        return _named(table, name) if name and column_key(name) in present else ""
+
+    given = Columns((), if_present(like.expected) or None, if_present(like.group), if_present(like.category))
     if len(like.inputs) == 1 and column_key(like.inputs[0]) not in present:
-        return choose_columns(table, (), expected)
-    inputs = tuple(_named(table, name) for name in like.inputs)
-    if expected or _among([column for column in table.columns if column not in inputs], EXPECTED):
-        return choose_columns(table, inputs, expected)
-    return Columns(inputs, None)
+        return choose_columns(table, given)
+    given = attrs.evolve(given, inputs=tuple(_named(table, name) for name in like.inputs))
+    if given.expected or _among([column for column in table.columns if column not in given.inputs], EXPECTED):
+        return choose_columns(table, given)
+    return given
 
 
 def _named(table: Table, name: str) -> str:

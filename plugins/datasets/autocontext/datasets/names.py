@@ -5,7 +5,8 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-INPUTS = _names(
+CONVERSATIONS = _names("messages conversation turns")
+INPUTS = CONVERSATIONS | _names(
     "input inputs input_text question text message query prompt utterance sentence ticket review problem "
     "request content body instruction context passage document customer_message user_message user_input q"
 )

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from autocontext.datasets.table import MAX_COLUMNS, Table, gather
 from autocontext.errors import InputError
-from autocontext.text import column_key, one_line
+from autocontext.text import as_cell, column_key, one_line
 
 _BETWEEN = re.compile(r"[\s\ufeff]*")
 # Decimal keeps 1.10 as it was written.
@@ -45,7 +45,7 @@ def from_objects(source: str, objects: Iterable[tuple[int, object]]) -> Table:
         if len(names) > MAX_COLUMNS:
             raise InputError(f"{source}, row {number}: more than {MAX_COLUMNS:,} different keys.")
         try:
-            cells = {keys[name]: _as_text(value) for name, value in found.items()}
+            cells = {keys[name]: as_cell(value) for name, value in found.items()}
             "".join(cells.values()).encode()
         except (ValueError, RecursionError) as error:
             raise InputError(f"{source}, row {number}: a value cannot be read as text ({error}).") from error
@@ -79,11 +79,3 @@ def _documents(source: str, text: str) -> Iterator[tuple[int, object]]:
 
 def _is_rows(value: object) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
-
-
-def _as_text(value: object) -> str:
-    if value is None or value != value:  # NaN is how data frames spell an empty cell.
-        return ""
-    if isinstance(value, bool | dict | list):
-        return json.dumps(value, ensure_ascii=False, default=lambda v: float(v) if isinstance(v, Decimal) else str(v))
-    return str(value).replace("\r\n", "\n")

@@ -6,6 +6,7 @@ from pathlib import Path
 import attrs
 
 from autocontext.datasets.columns import Columns, matching_columns
+from autocontext.datasets.conversations import find_conversations
 from autocontext.datasets.delimited import read_delimited
 from autocontext.datasets.objects import from_objects, read_json
 from autocontext.datasets.table import Table
@@ -16,6 +17,7 @@ from autocontext.scenario import Case
 from autocontext.text import column_key, count
 
 Source = Path | Iterable[Mapping[str, object]]
+LAST_MESSAGE = "(its closing message)"
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -46,28 +48,31 @@ class Dataset:
     columns: Columns
     cases: Sequence[Case]
     notes: tuple[str, ...] = ()
+    system: str = ""
+    """The system message that all its conversations began with."""
 
     @classmethod
     def of(cls, table: Table, columns: Columns, input_names: Sequence[str] = ()) -> "Dataset":
         """The table's cases, with their inputs called `input_names` if given."""
         names = input_names or columns.inputs
         places = {name: table.columns.index(column) for name, column in zip(names, columns.inputs, strict=True)}
-        answer = None if columns.expected is None else table.columns.index(columns.expected)
-        cases = [
-            Case(
-                {name: without_secrets(cells[place]) for name, place in places.items()},
-                None if answer is None else without_secrets(cells[answer]) or None,
-                number,
-            )
-            for number, cells in table.rows
+        others = [
+            table.columns.index(name) if name else None for name in (columns.expected, columns.group, columns.category)
         ]
-        return cls(table.source, columns, cases)._without("no input", [c for c in cases if not any(c.inputs.values())])
+        cases = []
+        for number, cells in table.rows:
+            expected, group, category = ("" if place is None else without_secrets(cells[place]) for place in others)
+            inputs = {name: without_secrets(cells[place]) for name, place in places.items()}
+            cases.append(Case(inputs, expected or None, number, group, category))
+        empty = [case for case in cases if not any(case.inputs.values())]
+        return cls(table.source, columns, cases)._without("no input", empty)
 
     @classmethod
     def like(cls, source: Source, columns: Columns) -> "Dataset":
         """Read more cases of a kind that is already known."""
-        table = read_table(source, (*columns.inputs, columns.expected or ""))
-        return cls.of(table, matching_columns(table, columns), columns.inputs)
+        table = read_table(source, columns.named)
+        found = cls.of(table, matching_columns(table, columns), columns.inputs)
+        return found.with_conversations() if columns.conversation else found
 
     def labelled(self) -> "Dataset":
         if self.columns.expected is None:
@@ -79,6 +84,13 @@ class Dataset:
             )
         return self._without("no expected answer", [case for case in self.cases if case.expected is None])
 
+    def with_conversations(self) -> "Dataset":
+        if not (found := find_conversations(self.source, self.cases, labelled=self.columns.expected is not None)):
+            return self
+        answered = self.columns.expected or (LAST_MESSAGE if any(case.expected for case in found.cases) else None)
+        columns = attrs.evolve(self.columns, expected=answered, conversation=found.column)
+        return Dataset(self.source, columns, found.cases, self.notes, found.system)
+
     def _without(self, reason: str, unusable: Sequence[Case]) -> "Dataset":
         if len(unusable) == len(self.cases):
             raise InputError(f"{self.source} has no usable rows" + (f": all have {reason}." if unusable else "."))
@@ -88,4 +100,4 @@ class Dataset:
         shown = ", ".join(map(str, sorted(lines)[:5])) + (", …" if len(lines) > 5 else "")
         note = f"Left out {count(len(lines), 'row')} of {self.source} with {reason} (line {shown})."
         kept = [case for case in self.cases if case.line not in lines]
-        return Dataset(self.source, self.columns, kept, (*self.notes, note))
+        return attrs.evolve(self, cases=kept, notes=(*self.notes, note))

@@ -22,12 +22,21 @@ def operations() -> list[Op]:
             "check", "Fail if a context scores worse than it was measured.", f"{serving}:check", scores, "check_context"
         ),
         Op("run", "Search again, from a scenario's active context.", f"{searching}:run", search, "run_scenario"),
+        Op("shrink", "Prove a smaller context or model as good.", f"{searching}:shrink", search, "shrink_context"),
         Op("resume", "Finish an interrupted or failed run.", f"{searching}:resume", search, "resume_run"),
         Op("list", "List runs, newest first.", f"{viewing}:list_runs", tool="list_runs"),
         Op("status", "Say how far a run has come.", f"{viewing}:status", tool="get_run_status"),
         Op("show", "Show a run's generations, or its best context.", f"{viewing}:show", tool="show_run"),
+        Op("lineage", "Show the tree of contexts that a run tried.", f"{viewing}:lineage", tool="get_lineage"),
         Op("watch", "Follow a run until it ends.", f"{viewing}:watch", tool="watch_run"),
         Op("export", "Write a context out as a bundle or a prompt.", f"{viewing}:export", tool="export_context"),
+        Op(
+            "ledger",
+            "Size or prune the record of calls.",
+            f"{__name__}.ops.ledger:ledger",
+            Effect.WRITES,
+            "prune_ledger",
+        ),
     ]
 
 
@@ -53,6 +62,8 @@ def proposers() -> list[Offer]:
         Offer("nearest", "Show each input the most similar examples.", f"{package}.examples:nearest"),
         Offer("format", "State or enforce the form of the reply.", f"{package}.formats:constrain"),
         Offer("examples", "Add fixed examples.", f"{package}.examples:fixed"),
+        Offer("backtrack", "Leave a stagnant branch for a better one.", f"{package}.trimming:backtrack"),
         Offer("lessons", "Have the coach draw lessons from failures.", f"{package}.reflection:lessons"),
         Offer("rewrite", "Have the architect rewrite the instruction.", f"{package}.reflection:rewrite"),
+        Offer("prune", "Remove a lesson or examples that earn nothing.", f"{package}.trimming:prune"),
     ]

@@ -1,9 +1,14 @@
 """Shares a run's budget between its search and its proof."""
 
+from functools import cached_property
+from itertools import chain
+
 import attrs
 
 from autocontext.calls import Budget, Ceiling
+from autocontext.evolve.competitors import replies_needed
 from autocontext.evolve.job import Job
+from autocontext.knowledge import Renderer
 
 ENOUGH_PAIRS, MOST_PAIRS = 40, 500
 PROOF_COST_MARGIN = 2
@@ -15,13 +20,26 @@ CASES_PER_GENERATION = 40
 @attrs.frozen
 class Allowance:
     job: Job
-    calls_per_case: int
+    scorer_calls: int
+    """For one score."""
+
+    @property
+    def judge_calls(self) -> int:
+        return self.scorer_calls * self.job.recipe.repeats
+
+    @cached_property
+    def calls_per_case(self) -> int:
+        job = self.job
+        replies = replies_needed(Renderer(job.start), chain(job.split.search, job.split.sealed))
+        return replies + self.judge_calls if self.judge_calls else replies * job.recipe.repeats
 
     @property
     def pairs(self) -> int:
         """The sealed rows that the proof may use: a third of the calls, or half if that buys too few."""
         affordable = self.job.ceiling.calls // self.calls_for(1)
-        return min(len(self.job.split.sealed), MOST_PAIRS, max(affordable // 3, min(affordable // 2, ENOUGH_PAIRS)))
+        # Showing that nothing was lost takes more rows than showing a gain.
+        wanted = ENOUGH_PAIRS if self.job.margin is None else MOST_PAIRS
+        return min(len(self.job.split.sealed), MOST_PAIRS, max(affordable // 3, min(affordable // 2, wanted)))
 
     @property
     def generations(self) -> int:
@@ -30,7 +48,7 @@ class Allowance:
 
     @property
     def estimated_calls(self) -> int:
-        cases = (self.generations + 1) * min(CASES_PER_GENERATION, len(self.job.split.search))
+        cases = (self.generations + 1) * min(CASES_PER_GENERATION + len(self.job.must_pass), len(self.job.split.search))
         return min(cases * self.calls_per_case + self.calls_for(self.pairs), self.job.ceiling.calls)
 
     def calls_for(self, pairs: int) -> int:

@@ -11,10 +11,13 @@ from autocontext.evolve.programs import Program
 from autocontext.evolve.scoring import make_scorer
 from autocontext.evolve.userfunctions import Function, code_version
 from autocontext.knowledge import Task
+from autocontext.models import Model, Reply, Request
 from autocontext.operations import Call
 from autocontext.scenario import Scorer, Scoring
 
 PROGRAM = "program"
+BASELINE = "baseline"
+"""The role of the model that the competitor would replace."""
 
 
 @attrs.frozen
@@ -27,23 +30,31 @@ class Functions:
 
 @attrs.frozen
 class Cast:
-    scorer: Scorer
+    scorers: list[Scorer]
+    """One for each repeat."""
     program: Program | None
     code: str
     """The version of the user's own code. Scores recorded under another no longer hold."""
     models: dict[str, RoleModel]
 
     @classmethod
-    def of(cls, call: Call, task: Task, given: Functions, *, metered: bool) -> "Cast":
+    def of(cls, call: Call, task: Task, given: Functions, *, metered: bool, repeats: int = 1) -> "Cast":
         """With no models yet: see `engage`."""
         models: dict[str, RoleModel] = {}
-        scoring = Scoring(task.goal, task.rubric, models.__getitem__, call.app.bus)
-        scorer = make_scorer(call, task.scorer, scoring, given.scorer)
+
+        def scorer(repeat: int) -> Scorer:
+            scoring = Scoring(task.goal, task.rubric, lambda role: _Repeated(models[role], repeat), call.app.bus)
+            return make_scorer(call, task.scorer, scoring, given.scorer)
+
+        scorers = list(map(scorer, range(repeats)))
         program = Program(call, task, given.program, metered=metered) if task.has_program else None
-        functions = [*getattr(scorer, "functions", ()), *(program.functions if program else ())]
-        return cls(
-            scorer, program, code_version(functions, program.files if program else (), call.app.settings.root), models
-        )
+        functions = [*getattr(scorers[0], "functions", ()), *(program.functions if program else ())]
+        code = code_version(functions, program.files if program else (), call.app.settings.root)
+        return cls(scorers, program, code, models)
+
+    @property
+    def scorer(self) -> Scorer:
+        return self.scorers[0]
 
     async def engage(
         self, session: Session, others: Iterable[str], route: Callable[[str], Route], max_tokens: int | None
@@ -55,13 +66,32 @@ class Cast:
         else:
             self.models["competitor"] = await session.model("competitor", route("competitor"), max_tokens)
         for role in others:
-            self.models[role] = await session.model(role, route(role))
+            self.models[role] = await session.model(role, route(role), max_tokens if role == BASELINE else None)
 
     @property
     def judges(self) -> list[str]:
         return ["judge"] if self.scorer.calls else []
 
-    def evaluator(self, *, scoring: bool = True) -> Evaluator:
-        model = self.models["competitor"]
-        competitor: Competitor = Programmed(model, self.program) if self.program else Prompted(model)
-        return Evaluator(competitor, self.scorer if scoring else None, model.concurrency)
+    def evaluator(self, role: str = "competitor", *, scoring: bool = True) -> Evaluator:
+        """With a judge, it is the judging that is repeated. Without one, it is the answering."""
+
+        def competitor(repeat: int) -> Competitor:
+            model = _Repeated(self.models[role], 0 if self.scorer.calls else repeat)
+            return Programmed(model, self.program) if self.program else Prompted(model)
+
+        repeats = [(competitor(repeat), scorer if scoring else None) for repeat, scorer in enumerate(self.scorers)]
+        return Evaluator(repeats, self.models[role].concurrency)
+
+
+@attrs.frozen
+class _Repeated:
+    model: Model
+    repeat: int
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    async def complete(self, request: Request) -> Reply:
+        sample = f"repeat {self.repeat} {request.sample}" if self.repeat else request.sample
+        return await self.model.complete(attrs.evolve(request, sample=sample))

@@ -75,8 +75,7 @@ class TokenF1(_Comparison):
     pass_fail = False
 
     def compare(self, output: str, expected: str) -> Score:
-        said, wanted = (Counter(_WORD.findall(normalise(text)) or [normalise(text)]) for text in (output, expected))
-        value = 2 * (said & wanted).total() / (said.total() + wanted.total())
+        value = word_overlap(output, expected)
         return Score(value, "" if value == 1 else "The reply's words must match those of the expected answer.")
 
 
@@ -97,6 +96,11 @@ def contains(output: str, expected: str) -> bool:
     inside = {position for word in _WORD.finditer(said) for position in range(word.start() + 1, word.end())}
     starts = (match.start() for match in re.finditer(f"(?={re.escape(wanted)})", said))
     return any(start not in inside and start + len(wanted) not in inside for start in starts)
+
+
+def word_overlap(output: str, expected: str) -> float:
+    said, wanted = (Counter(_WORD.findall(normalise(text)) or [normalise(text)]) for text in (output, expected))
+    return 2 * (said & wanted).total() / (said.total() + wanted.total())
 
 
 def is_number(text: str) -> bool:

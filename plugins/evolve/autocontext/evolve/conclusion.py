@@ -1,6 +1,8 @@
 """Ends a run: records the evidence, promotes if it is enough, and writes the report."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
@@ -9,17 +11,22 @@ import attrs
 
 from autocontext.app import App
 from autocontext.calls import Bill
-from autocontext.evolve.evaluation import Outcome, difference, forfeited
-from autocontext.evolve.generation import Generation, adopted_edits
+from autocontext.evolve.cast import BASELINE
+from autocontext.evolve.classes import ClassResult, by_class, clearly_worse
+from autocontext.evolve.evaluation import Outcome, forfeited
+from autocontext.evolve.expense import Expense
+from autocontext.evolve.generation import Generation
 from autocontext.evolve.job import Job
-from autocontext.evolve.page import Row, html_report
-from autocontext.evolve.proof import Proof
-from autocontext.evolve.report import Report
+from autocontext.evolve.page import html_report
+from autocontext.evolve.proof import Pair, Proof, family_means
+from autocontext.evolve.report import Credit, Report, RunVerdict
 from autocontext.evolve.runs import Run
 from autocontext.evolve.scoring import labels_of
 from autocontext.evolve.search import Search
-from autocontext.knowledge import STAND_IN, Renderer, Shelf
-from autocontext.promotion import Evaluation, Registry, Trial, Verdict
+from autocontext.evolve.suspects import Suspect, find_suspects
+from autocontext.evolve.tree import Tree
+from autocontext.knowledge import NEAREST_BY, STAND_IN, Shelf
+from autocontext.promotion import Evaluation, Registry, Trial
 from autocontext.records import digest
 from autocontext.text import count
 
@@ -30,80 +37,165 @@ class Conclusion:
     run: Run
     job: Job
     search: Search
+    proof: Proof | None
+    """None when the search found nothing to test, or its finalist was vetoed first."""
+    early_veto: str
 
-    def conclude(self, proof: Proof | None, bill: Bill) -> Report:
-        """`proof` is None when the search found nothing to test."""
-        known = list(self.search.incumbent.outcomes.values())
-        pairs = list(zip(proof.baseline, proof.finalist, strict=True) if proof else zip(known, known, strict=True))
-        notes = [*self.job.notes, *_troubles(pairs, self.search.history)]
-        scored = _scored(pairs)
-        verdict = self._record(scored, proof, notes) if scored else "not_shown_better"
-        if fruitless := sum(generation.fruitless for generation in self.search.history):
-            notes.append(f"In {count(fruitless, 'generation')} the model wrote no usable edit. A stronger coach may.")
-        if proof and proof.cut_short:
-            notes.append("The budget ran out before the proof was complete.")
-        if proof and proof.claim.caution:
-            notes.append(proof.claim.caution)
-        if proof and Renderer(self.search.incumbent.context).schema:
-            notes.append("This context constrains the reply: send the bundle's `schema`, and read with its `answer`.")
-        adopted = [edit.summary for edit in adopted_edits(self.search.history)]
+    def suspects(self) -> tuple[Suspect, ...]:
+        if self.job.environment == STAND_IN:
+            return ()
+        incumbent = self.search.incumbent
+        by_meaning = incumbent.context.parameter(NEAREST_BY) or ""
+        return find_suspects(incumbent.cases, self.search.history, self._labels, by_meaning)
+
+    def conclude(self, bill: Bill, suspects: tuple[Suspect, ...], caution: str) -> Report:
+        proof, job, history = self.proof, self.job, self.search.history
+        notes = [*job.notes, *_troubles(self._pairs, history), *filter(None, [caution]), *self._remarks()]
+        verdict = self._record(notes)
+        scores = (
+            family_means(self._scored, lambda pair: pair.before.score),
+            family_means(self._scored, lambda pair: pair.after.score),
+        )
+        before, after = (fmean(means.values()) if means else None for means in scores)
+        adopted = [edit.summary for node in self.search.lineage.tip.ancestry() for edit in node.edits]
+        swap = [f"Use {job.models['competitor']} in place of {job.models[BASELINE]}."] if job.swaps_model else []
+        variances = [p.after.variance for p in self._scored if p.after.variance is not None]
         return Report(
             run_id=self.run.id,
             scenario=self.run.scenario,
             verdict=verdict,
-            baseline_score=fmean(before.score or 0 for before, _ in scored) if scored else None,
-            best_score=fmean(after.score or 0 for _, after in scored) if scored else None,
+            veto=self._veto if verdict == "vetoed" else "",
+            margin=job.margin,
+            baseline_score=None if self.early_veto else before,
+            best_score=after,
             measured_on="sealed" if proof else "search",
-            rows_measured=len(scored),
+            rows_measured=len(self._scored),
             interval=proof.comparison.interval if proof else None,
             confidence=1 - 2 * proof.comparison.alpha if proof else None,
-            changes=tuple(adopted or (["Use the new prompt as it is."] if proof else [])),
-            generations=len(self.search.history),
+            noise=math.sqrt(fmean(variances)) if variances else None,
+            expense_before=self._expenses[0] if proof else None,
+            expense_after=self._expenses[1] if proof else None,
+            classes=self._classes,
+            changes=tuple(swap + adopted or (["Use the new prompt as it is."] if proof else [])),
+            credit=tuple(Credit.of(generation) for generation in history if generation.proposer == "prune"),
+            suspects=suspects,
+            generations=len(history),
             stop_reason=self.run.stop_reason,
-            model=str(self.job.models["competitor"]),
-            stand_in=self.job.environment == STAND_IN,
+            model=str(job.models["competitor"]),
+            stand_in=job.environment == STAND_IN,
             calls=bill.calls,
             unanswered_calls=bill.unanswered,
             tokens_in=bill.tokens_in,
             tokens_out=bill.tokens_out,
             cost_usd=bill.cost_usd,
             notes=tuple(notes),
-            synthetic=self.job.task.synthetic,
+            synthetic=job.task.synthetic,
             report_path=str(self.app.runs_folder / self.run.id / "report.html"),
-            next_command=self._next_command(verdict, tested=proof is not None),
+            next_command=self._next_command(verdict, tested=self.run.finalist != self.run.baseline),
         )
 
-    def write_files(self, report: Report, proof: Proof | None) -> None:
+    def write_files(self, report: Report) -> None:
         shelf = Shelf(Registry(self.app.store))
         before, after = (shelf.bundle(shelf.registry.get(side)) for side in (self.run.baseline, self.run.finalist))
-        cases = {case.key: case for case in self.job.split.sealed}
-        pairs = _scored(zip(proof.baseline, proof.finalist, strict=True) if proof else ())
-        rows = [Row(cases[old.row], old, new) for old, new in pairs]
-        labels = labels_of([*self.job.split.search, *self.job.split.sealed])
-        page = html_report(report, self.search.history, (before.context, after.context), rows, labels)
+        page = html_report(
+            report,
+            self.search.history,
+            Tree.of(self.run.id, self.search.lineage),
+            (before.context, after.context),
+            self._scored if self.proof else (),
+            self._labels,
+        )
         self.app.artifacts.write(f"{self.run.id}/bundle.json", after.dumps())
         self.app.artifacts.write(f"{self.run.id}/report.html", page)
 
-    def _record(self, pairs: Sequence[tuple[Outcome, Outcome]], proof: Proof | None, notes: list[str]) -> Verdict:
-        registry = Registry(self.app.store)
-        baseline, finalist = registry.get(self.run.baseline), registry.get(self.run.finalist)
-        before, after = zip(*pairs, strict=True)
-        registry.attach(baseline, self._evaluation(before, sealed=proof is not None))
-        if proof is None:
-            return "not_shown_better"
-        evidence = attrs.evolve(self._evaluation(after, sealed=True), baseline=baseline.id, comparison=proof.comparison)
-        registry.attach(finalist, evidence)
-        if proof.comparison.verdict != "promoted":
-            return proof.comparison.verdict
-        active = registry.proven(self.run.scenario, self.job.environment)
-        if active and active.id != baseline.id:
-            notes.append("It beat the context that this run began with, but another run has since replaced that.")
-            return "not_shown_better"
-        registry.activate(finalist, f"won on sealed rows in run {self.run.id}", evidence)
-        return "promoted"
+    @cached_property
+    def _pairs(self) -> Sequence[Pair]:
+        known, cases = self.search.incumbent.outcomes, self.search.incumbent.cases
+        return (
+            self.proof.pairs if self.proof else [Pair(cases[row], outcome, outcome) for row, outcome in known.items()]
+        )
 
-    def _evaluation(self, outcomes: Sequence[Outcome], *, sealed: bool) -> Evaluation:
-        job, model = self.job, self.job.models["competitor"]
+    @cached_property
+    def _scored(self) -> list[Pair]:
+        """The pairs as the test counted them, so that the scores that are shown agree with it."""
+        return [
+            attrs.evolve(pair, after=attrs.evolve(pair.after, output="(no answer)", score=0.0))
+            if forfeited(pair.before, pair.after)
+            else pair
+            for pair in self._pairs
+            if pair.gain is not None
+        ]
+
+    @cached_property
+    def _labels(self) -> list[str]:
+        return labels_of([*self.job.split.search, *self.job.split.sealed])
+
+    @cached_property
+    def _classes(self) -> tuple[ClassResult, ...]:
+        return by_class(self._scored, labelled=bool(self._labels)) if self.proof else ()
+
+    @cached_property
+    def _expenses(self) -> tuple[Expense, Expense]:
+        return Expense.of(pair.before for pair in self._pairs), Expense.of(pair.after for pair in self._pairs)
+
+    @cached_property
+    def _veto(self) -> str:
+        """Why the finalist may not be promoted, even if it has won."""
+        if not self.proof:
+            return self.early_veto
+        rules, (before, after) = self.job.recipe.rules, self._expenses
+        for worst in self._classes[:1]:
+            if rules.max_class_drop is not None and round(-100 * worst.gain, 6) > rules.max_class_drop:
+                return f"{worst}, and the limit is {rules.max_class_drop:g}"
+        if self.job.margin is not None and before.cost_usd and (after.cost_usd or 0) >= before.cost_usd:
+            return "it is no cheaper"
+        return rules.too_dear(after)
+
+    def _remarks(self) -> Iterator[str]:
+        if fruitless := sum(generation.fruitless for generation in self.search.history):
+            yield f"In {count(fruitless, 'generation')} the model wrote no usable edit. A stronger coach may."
+        if not self.proof:
+            incumbent = self.search.incumbent
+            known = [(case, incumbent.outcomes[case.key]) for case in incumbent.musts if case.key in incumbent.outcomes]
+            if not self.early_veto and (unmet := self.job.recipe.rules.unmet(known)):
+                yield f"The active context was kept, but {unmet}."
+            return
+        if self.proof.cut_short:
+            yield "The budget ran out before the proof was complete."
+        for result in clearly_worse(self._classes):
+            yield f"By more than chance explains, {result}. --max-class-drop makes that a veto."
+        if self.job.swaps_model and None in (expense.cost_usd for expense in self._expenses):
+            yield "A price is unknown, so only the quality was compared."
+        if self.search.incumbent.renderer.schema:
+            yield "This context constrains the reply: send the bundle's `schema`, and read with its `answer`."
+
+    def _record(self, notes: list[str]) -> RunVerdict:
+        registry, proof, scored = Registry(self.app.store), self.proof, self._scored
+        baseline, finalist = registry.get(self.run.baseline), registry.get(self.run.finalist)
+        if not (proof and scored):
+            if scored:
+                registry.attach(finalist, self._evaluation([pair.after for pair in scored]))
+            return "vetoed" if self.early_veto else "not_shown_better"
+        role = BASELINE if self.job.swaps_model else "competitor"
+        registry.attach(baseline, self._evaluation([pair.before for pair in scored], role))
+        evidence = self._evaluation([pair.after for pair in scored])
+        evidence = attrs.evolve(evidence, baseline=baseline.id, comparison=proof.comparison)
+        active = registry.proven(self.run.scenario, self.job.environment)
+        verdict: RunVerdict = proof.comparison.verdict
+        if verdict == "promoted" and self._veto:
+            verdict = "vetoed"
+        elif verdict == "promoted" and active and active.id != baseline.id:
+            notes.append("It beat the context that this run began with, but another run has since replaced that.")
+            verdict = "not_shown_better"
+        # One context tried on two models keeps the evidence of the model that it goes on with.
+        if verdict == "promoted" or finalist.id != baseline.id:
+            registry.attach(finalist, evidence)
+        if verdict == "promoted":
+            registry.activate(finalist, f"won on sealed rows in run {self.run.id}", evidence)
+        return verdict
+
+    def _evaluation(self, outcomes: Sequence[Outcome], role: str = "competitor") -> Evaluation:
+        job, model, sealed = self.job, self.job.models[role], self.proof is not None
         return Evaluation(
             run_id=self.run.id,
             suite="sealed" if sealed else "search",
@@ -120,22 +212,14 @@ class Conclusion:
             ),
         )
 
-    def _next_command(self, verdict: Verdict, *, tested: bool) -> str:
+    def _next_command(self, verdict: RunVerdict, *, tested: bool) -> str:
         if verdict == "promoted":
             return f"autoctx export {self.run.id} --output {self.run.scenario}.bundle.json"
         return f"autoctx show {self.run.id}{' --best' if tested else ''}"
 
 
-def _scored(pairs: Iterable[tuple[Outcome, Outcome]]) -> list[tuple[Outcome, Outcome]]:
-    """The pairs as the test counted them, so that the scores that are shown agree with it."""
-    return [
-        (old, attrs.evolve(new, output="(no answer)", score=0.0) if forfeited(old, new) else new)
-        for old, new in pairs
-        if difference(old, new) is not None
-    ]
-
-
-def _troubles(pairs: Sequence[tuple[Outcome, Outcome]], history: Sequence[Generation]) -> list[str]:
+def _troubles(rows: Sequence[Pair], history: Sequence[Generation]) -> list[str]:
+    pairs = [(row.before, row.after) for row in rows]
     notes = []
     if errors := [error for old, new in pairs if (error := old.error or new.error) and not forfeited(old, new)]:
         notes.append(f"Left out {len(errors)} of {count(len(pairs), 'row')}, which could not be scored. {errors[0]}")

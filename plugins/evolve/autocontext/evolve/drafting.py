@@ -1,12 +1,13 @@
 """Reads what the user gave into a scenario. Nothing is stored or spent here."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
-from autocontext.context import Context
+from autocontext.context import Context, Edit, Item
 from autocontext.datasets import Columns, Dataset, Source, choose_columns, read_table
 from autocontext.errors import InputError
 from autocontext.evolve.cast import Functions
@@ -16,7 +17,7 @@ from autocontext.evolve.runs import Runs, checked_name
 from autocontext.evolve.scoring import choose_scorer
 from autocontext.evolve.userfunctions import name_of
 from autocontext.files import read_text
-from autocontext.knowledge import MAX_PROMPT_BYTES, Prompt, Task, component_context
+from autocontext.knowledge import CONVERSATION, MAX_PROMPT_BYTES, Prompt, Task, component_context
 from autocontext.records import digest
 from autocontext.redaction import without_secrets
 from autocontext.text import column_key, normalise
@@ -30,6 +31,7 @@ class Live:
 
     data: Rows | None = None
     sealed: Rows | None = None
+    must_pass: Rows | None = None
     components: Mapping[str, str] | None = None
     functions: Functions = attrs.Factory(Functions)
 
@@ -39,8 +41,11 @@ class Draft:
     recipe: Recipe
     data: Dataset
     sealed: Dataset | None
+    must_pass: Dataset | None
     continuing: bool = False
     """Whether to go on from the active context, whatever prompt it began as."""
+    margin: float | None = None
+    """Set if the aim is only to be cheaper."""
 
 
 def draft(params: Solve, live: Live, runs: Runs) -> Draft:
@@ -57,11 +62,14 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
 
     source = params.data if live.data is None else live.data
     assert source is not None
-    table = read_table(source, (*params.input_columns, params.expected_column))
+    named = Columns(params.input_columns, params.expected_column or None, params.group_column, params.class_column)
+    table = read_table(source, named.named)
     placeholders = prompt.columns_used(table.columns) if prompt else ()
-    columns = choose_columns(table, params.input_columns, params.expected_column, placeholders)
-    data = Dataset.of(table, columns)
-    sealed: Source | None = params.sealed if live.sealed is None else live.sealed
+    data = Dataset.of(table, choose_columns(table, named, placeholders)).with_conversations()
+    columns = data.columns
+    if data.system and not (params.prompt or params.prompt_text or params.components or live.components):
+        params = attrs.evolve(params, prompt_text=data.system)
+        prompt = prompt and Prompt.literal(data.system)
     scorer = name_of(given.scorer) if given.scorer else params.scorer or _scorer_for(data, params.rubric, bool(prompt))
     if not params.expected_column:
         _require_varied_answers(data)
@@ -71,23 +79,38 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
         name_for(params, runs), goal, columns.inputs, columns.expected, scorer, rubric, False, program, params.command
     )
     context = prompt.context(columns.inputs) if prompt else _components(params, live, goal)
-    recipe = Recipe(
-        task, context, params.static, _lasting(params.data if live.data is None else None), _lasting(params.sealed)
-    )
+    if columns.conversation:
+        context = context.edited(Edit("", (Item(CONVERSATION, "parameter", json.dumps(columns.conversation)),)))
+    files = (_lasting(path) for path in (params.data if live.data is None else None, params.sealed, params.must_pass))
+    recipe = Recipe(task, context, columns, params.rules, params.repeats, params.static, *files)
     _require_same_shape(recipe, runs)
-    return Draft(recipe, data, None if sealed is None else Dataset.like(sealed, columns))
+    sealed, must_pass = (
+        _more(path if rows is None else rows, columns)
+        for rows, path in ((live.sealed, params.sealed), (live.must_pass, params.must_pass))
+    )
+    return Draft(recipe, data, sealed, must_pass)
 
 
 def redraft(earlier: Job) -> Draft:
     """A scenario as its files are today. Rows that came from Python are taken from the earlier run."""
-    recipe, split = earlier.recipe, earlier.split
+    recipe, split, columns = earlier.recipe, earlier.split, earlier.recipe.columns
     if recipe.rubric:
         recipe = attrs.evolve(recipe, task=attrs.evolve(recipe.task, rubric=read_rubric(recipe.rubric)))
-    columns = Columns(recipe.task.input_columns, recipe.task.expected_column)
+    kept = [case for case in split.search if case.key in earlier.must_pass]
+    must_pass = _more(recipe.must_pass, columns) or (Dataset("must_pass", columns, kept) if kept else None)
     if recipe.data is None:
-        return Draft(recipe, Dataset("data", columns, split.search), Dataset("sealed", columns, split.sealed), True)
-    sealed = Dataset.like(recipe.sealed, columns) if recipe.sealed else None
-    return Draft(recipe, Dataset.like(recipe.data, columns), sealed, True)
+        data, sealed = Dataset("data", columns, split.search), Dataset("sealed", columns, split.sealed)
+        return Draft(recipe, data, sealed, must_pass, continuing=True)
+    return Draft(recipe, Dataset.like(recipe.data, columns), _more(recipe.sealed, columns), must_pass, continuing=True)
+
+
+def _more(source: Source | None, columns: Columns) -> Dataset | None:
+    if source is None:
+        return None
+    found = Dataset.like(source, columns)
+    if columns.group and not found.columns.group:
+        return attrs.evolve(found, notes=(*found.notes, f"{found.source} has no column {columns.group!r} to group by."))
+    return found
 
 
 def read_rubric(path: Path) -> str:
@@ -158,7 +181,7 @@ def _require_same_shape(recipe: Recipe, runs: Runs) -> None:
     def shape(of: Recipe) -> str:
         inputs, components = sorted(map(column_key, of.task.input_columns)), sorted(of.prompt.instructions)
         given = f"an agent (components: {', '.join(components)})" if components else "a prompt"
-        return f"{given} with the input {', '.join(inputs)}"
+        return f"{given} with the {'conversation' if of.columns.conversation else 'input'} {', '.join(inputs)}"
 
     for run in runs.latest(recipe.task.name, 1):
         if (before := shape(runs.recipe(run))) != shape(recipe):

@@ -1,6 +1,7 @@
 """Runs contexts on cases and scores the answers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean, variance
 from typing import TypeVar
 
 import attrs
@@ -31,6 +32,8 @@ class Outcome:
     usage: Usage = Usage()
     cost_usd: float | None = None
     seconds: float = 0.0
+    variance: float | None = None
+    """Among its scores, if it was scored more than once."""
 
     @property
     def failed(self) -> bool:
@@ -59,8 +62,8 @@ def require_some_score(outcomes: Sequence[Outcome]) -> None:
 
 @attrs.frozen
 class Evaluator:
-    competitor: Competitor
-    scorer: Scorer | None
+    repeats: Sequence[tuple[Competitor, Scorer | None]]
+    """Who answers and who scores, each time that a row is run."""
     width: int = SMALLEST_BLOCK
 
     def blocks(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
@@ -72,16 +75,26 @@ class Evaluator:
         self, work: Sequence[tuple[Renderer, Case]], on_each: Callable[[Renderer, Outcome], None] = lambda *_: None
     ) -> list[Outcome]:
         async def one(job: tuple[Renderer, Case]) -> Outcome:
-            outcome = await self._outcome(*job)
+            outcome = await self.outcome(*job)
             on_each(job[0], outcome)
             return outcome
 
         return await fan_out(one, work, self.width)
 
-    async def _outcome(self, renderer: Renderer, case: Case) -> Outcome:
+    async def outcome(self, renderer: Renderer, case: Case) -> Outcome:
+        """With repeats: the worst of them, which has most to teach, under their mean score."""
+        outcomes = [await self._once(competitor, scorer, renderer, case) for competitor, scorer in self.repeats]
+        scored = [outcome for outcome in outcomes if outcome.score is not None]
+        if len(scored) < 2:
+            return (scored or outcomes)[0]
+        scores = [outcome.score or 0.0 for outcome in scored]
+        return attrs.evolve(scored[scores.index(min(scores))], score=fmean(scores), variance=float(variance(scores)))
+
+    @staticmethod
+    async def _once(competitor: Competitor, scorer: Scorer | None, renderer: Renderer, case: Case) -> Outcome:
         outcome = Outcome(case.key)
         try:
-            attempt = await self.competitor.attempt(renderer, case)
+            attempt = await competitor.attempt(renderer, case)
             reply = attempt.reply
             outcome = Outcome(
                 case.key,
@@ -92,9 +105,9 @@ class Evaluator:
                 cost_usd=reply.cost_usd,
                 seconds=reply.seconds,
             )
-            if self.scorer is None or (self.scorer.needs_expected and case.expected is None):
+            if scorer is None or (scorer.needs_expected and case.expected is None):
                 return outcome
-            score = attempt.score or await self.scorer.score(case, attempt.output)
+            score = attempt.score or await scorer.score(case, attempt.output)
         except CallError as error:
             return attrs.evolve(outcome, error=redact(str(error)))
         feedback = without_secrets(f"{score.feedback} {attempt.feedback}".strip())

@@ -1,13 +1,16 @@
 """The record of one step of a search. A search's whole state follows from these."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 import attrs
 
 from autocontext.context import Edit
 from autocontext.evolve.evaluation import Outcome
+from autocontext.evolve.expense import Expense
 from autocontext.text import one_line
+
+CLEAR_LEAD = 2
+"""In rows. One more right than wrong is what chance gives all the time."""
 
 
 @attrs.frozen
@@ -16,11 +19,15 @@ class Generation:
     proposer: str
     parent: str
     """The hash of the context that was edited."""
-    decision: Literal["adopted", "rejected", "nothing_to_race"]
+    decision: Literal["adopted", "rejected", "vetoed", "nothing_to_race"] = "nothing_to_race"
+    veto: str = ""
+    """Which of the user's rules it broke."""
+    child: str = ""
+    """The hash of the context that was raced."""
     edits: tuple[Edit, ...] = ()
     """What was raced, as one challenger."""
     dropped: tuple[Edit, ...] = ()
-    """Edits that fixed none of the failures they were written for."""
+    """Edits that fixed none of the failures they were written for, or broke a rule."""
     shown: tuple[str, ...] = ()
     """The rows that the proposer saw."""
     pairs: int = 0
@@ -29,6 +36,8 @@ class Generation:
     score: float = 0.0
     parent_score: float = 0.0
     """With `score`, the mean over the rows of the race."""
+    expense: Expense = attrs.Factory(Expense)
+    parent_expense: Expense = attrs.Factory(Expense)
     error: str = ""
     """The first row that could not be run with an edit, though it could without."""
     calls: int = 0
@@ -45,6 +54,10 @@ class Generation:
         return self.decision == "adopted"
 
     @property
+    def won_clearly(self) -> bool:
+        return self.adopted and self.wins - self.losses >= CLEAR_LEAD
+
+    @property
     def fruitless(self) -> bool:
         return not (self.edits or self.dropped)
 
@@ -58,10 +71,7 @@ class Generation:
             return f"{heading} the model wrote no usable edit."
         if self.decision == "nothing_to_race":
             return f"{heading} no edit fixed the failures it was written for."
-        more = f" (and {len(self.edits) - 1} more)" if len(self.edits) > 1 else ""
-        tally = f"won {self.wins}, lost {self.losses} of {self.pairs} rows"
-        return f"{heading} {self.decision}, {tally}. {one_line(self.edits[0].summary, 100)}{more}"
-
-
-def adopted_edits(history: Iterable[Generation]) -> list[Edit]:
-    return [edit for generation in history if generation.adopted for edit in generation.edits]
+        edits = self.edits or self.dropped
+        more = f" (and {len(edits) - 1} more)" if len(edits) > 1 else ""
+        result = f"because {self.veto}" if self.veto else f"won {self.wins}, lost {self.losses} of {self.pairs} rows"
+        return f"{heading} {self.decision}, {result}. {one_line(edits[0].summary, 100)}{more}"

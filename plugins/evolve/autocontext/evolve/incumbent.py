@@ -20,15 +20,20 @@ TRACK = 256
 
 
 class Incumbent:
-    def __init__(self, context: Context, cases: Sequence[Case], evaluator: Evaluator, seed: int) -> None:
+    def __init__(
+        self, context: Context, cases: Sequence[Case], must_pass: Collection[str], evaluator: Evaluator, seed: int
+    ) -> None:
         self.renderer = Renderer(context)
         self.outcomes: dict[str, Outcome] = {}
         self.cases = {case.key: case for case in Random(seed).sample(cases, len(cases))}
         self.shown: Counter[str] = Counter()
         """How often proposers have read each row."""
-        self._order = deque(self.cases.values())
+        self.musts = [self.cases[row] for row in must_pass]
+        musts = set(must_pass)
+        self._order = deque(case for row, case in self.cases.items() if row not in musts)
         self._evaluator = evaluator
-        self._past_failures: dict[str, None] = {}
+        self._last_failed: dict[str, bool] = {}
+        """For each row that an earlier incumbent ran."""
 
     @property
     def context(self) -> Context:
@@ -49,7 +54,7 @@ class Incumbent:
         return fmean([outcome.cost_usd or 0 for outcome in self.outcomes.values()] or [0])
 
     def replace(self, context: Context) -> None:
-        self._past_failures |= dict.fromkeys(sorted(row for row, outcome in self.outcomes.items() if outcome.failed))
+        self._last_failed |= {row: outcome.failed for row, outcome in sorted(self.outcomes.items())}
         self.renderer, self.outcomes = Renderer(context), {}
 
     def move_on(self, generation: Generation) -> None:
@@ -68,8 +73,11 @@ class Incumbent:
         The panel at the head of the track is kept for races, unless it holds the only failures.
         """
         panel = {case.key for case in self.track()[: min(PANEL, len(self.cases) // 2)]}
-        past = sorted(self._past_failures, key=self.shown.__getitem__)
-        untried = (row for row in chain(past, reversed(self.cases)) if row not in self.outcomes and row not in panel)
+        past = sorted((row for row, failed in self._last_failed.items() if failed), key=self.shown.__getitem__)
+        never_run = (row for row in reversed(self.cases) if row not in self._last_failed)
+        untried = (
+            row for row in chain(past, never_run, self._last_failed) if row not in self.outcomes and row not in panel
+        )
         rows = [self.cases[row] for row in dict.fromkeys(islice(untried, MOST_ROWS_EXPLORED))]
         for block in self._evaluator.blocks(rows):
             if len(self._failures(panel)) >= wanted:
@@ -84,6 +92,7 @@ class Incumbent:
 
     async def has_failures(self) -> bool:
         """Looks along the track, which the next race will need anyway."""
+        await self.versus(None, self.musts)
         for block in self._evaluator.blocks(self.track()[:PANEL]):
             if self.known_failures():
                 return True

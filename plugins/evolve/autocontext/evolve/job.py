@@ -1,5 +1,6 @@
 """Everything that a run needs, so that it can be resumed with no other argument."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from random import Random
 
@@ -7,8 +8,12 @@ import attrs
 
 from autocontext.calls import Ceiling, ModelRef
 from autocontext.context import Context
-from autocontext.datasets import Split
+from autocontext.datasets import Columns, Split
+from autocontext.evolve.cast import BASELINE
+from autocontext.evolve.proof import families
+from autocontext.evolve.rules import Rules
 from autocontext.knowledge import Task
+from autocontext.scenario import Case
 
 
 @attrs.frozen
@@ -17,10 +22,14 @@ class Recipe:
 
     task: Task
     prompt: Context
+    columns: Columns
+    rules: Rules
+    repeats: int
     static: bool
     data: Path | None
     """None for rows that were given in Python."""
     sealed: Path | None
+    must_pass: Path | None
     rubric: Path | None = None
     """A drafted rubric, which the user may have edited since."""
 
@@ -29,6 +38,8 @@ class Recipe:
 class Job:
     recipe: Recipe
     split: Split
+    must_pass: tuple[str, ...]
+    """The keys of some of the search rows."""
     environment: str
     start: Context
     instructions: dict[str, str]
@@ -39,11 +50,29 @@ class Job:
     concurrency: int
     seed: int
     notes: tuple[str, ...]
+    embedding_model: str
+    margin: float | None
+    """If the aim is to be cheaper: the loss that would not matter."""
 
     @property
     def task(self) -> Task:
         return self.recipe.task
 
+    @property
+    def swaps_model(self) -> bool:
+        return BASELINE in self.models
+
+    @property
+    def shrinks_context(self) -> bool:
+        return self.margin is not None and not self.swaps_model
+
     def sealed_order(self) -> list[str]:
-        rows = [case.key for case in self.split.sealed]
-        return Random(self.seed).sample(rows, len(rows))
+        """A row of each family in turn, so that a short proof meets as many families as it can."""
+        random = Random(self.seed)
+        related = families(random.sample(self.split.sealed, len(self.split.sealed)))
+        placed = ((turn, case.key) for family in related for turn, case in enumerate(family))
+        return [row for _, row in sorted(placed, key=lambda pair: pair[0])]
+
+    def sealed_rows(self, keys: Iterable[str]) -> list[Case]:
+        by_key = {case.key: case for case in self.split.sealed}
+        return [by_key[key] for key in keys]

@@ -10,7 +10,7 @@ from autocontext.app import App, block
 from autocontext.errors import InputError
 from autocontext.evolve.cast import Functions
 from autocontext.evolve.drafting import Live, Rows
-from autocontext.evolve.ops.searching import begin, carry_on
+from autocontext.evolve.ops.searching import Shrink, begin, carry_on, economise
 from autocontext.evolve.options import Solve
 from autocontext.evolve.planning import Plan
 from autocontext.evolve.report import Report
@@ -25,7 +25,8 @@ Data = str | PathLike[str] | Rows
 def solve(goal: str, data: Data | None = None, **options: Any) -> Report:
     """Improve a prompt or a program on `data`, a file or a list of dicts, and test the result on rows it never saw.
 
-    `options` are those of `autoctx solve`, with underscores. `sealed` may be rows too, `scorer` and `program`
+    `options` are those of `autoctx solve`, with underscores. `sealed` and `must_pass` may be rows too,
+    `scorer` and `program`
     functions, `components` a dict of texts, and `prompt` a list of chat messages.
     """
     if options.get("dry_run"):
@@ -42,6 +43,14 @@ def plan(goal: str, data: Data | None = None, **options: Any) -> Plan:
     return planned
 
 
+def shrink(
+    name: str, *, scorer: Function | None = None, program: Function | None = None, **options: Any
+) -> Report | Plan:
+    """Prove that a smaller context, or another `model`, is as good. `options` are those of `autoctx shrink`."""
+    params = parameters(options | {"name": name}, Shrink)
+    return _perform(lambda call: economise(call, params, Functions(scorer, program)))
+
+
 def resume(run: str, *, scorer: Function | None = None, program: Function | None = None) -> Report:
     """Finish a run. A function that cannot be imported must be given again."""
     return _perform(lambda call: carry_on(call, run, Functions(scorer, program)))
@@ -52,9 +61,11 @@ def _start(options: dict[str, Any]) -> Report | Plan:
         """Remove an option that holds a Python object, which no other door could have given."""
         return options.pop(name) if options.get(name) is not None and is_object(options[name]) else None
 
-    data, sealed = (take(name, lambda value: not isinstance(value, str | PathLike)) for name in ("data", "sealed"))
+    data, sealed, must_pass = (
+        take(name, lambda value: not isinstance(value, str | PathLike)) for name in ("data", "sealed", "must_pass")
+    )
     components = take("components", lambda value: isinstance(value, Mapping))
-    live = Live(data, sealed, components, Functions(take("scorer", callable), take("program", callable)))
+    live = Live(data, sealed, must_pass, components, Functions(take("scorer", callable), take("program", callable)))
     if messages := take("prompt", lambda value: isinstance(value, list)):
         options["prompt_text"] = json.dumps(messages)
     params = parameters(options, Solve)

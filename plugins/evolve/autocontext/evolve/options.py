@@ -5,6 +5,7 @@ from pathlib import Path
 import attrs
 
 from autocontext.calls import BatchOptions
+from autocontext.evolve.rules import Rules
 from autocontext.operations import param
 
 
@@ -41,3 +42,23 @@ class Solve(SearchOptions):
     input_columns: tuple[str, ...] = param("An input column. Repeatable.", (), flags=("--input-column",), metavar="C")
     expected_column: str = param("The column of right answers.", "", metavar="C")
     static: bool = param("Keep to contexts that can be pasted as one prompt.", False)
+    group_column: str = param("A column that marks related rows, which are never split up.", "", metavar="C")
+    class_column: str = param("A column to break results down by. If not given, the labels.", "", metavar="C")
+    repeats: int = param("Times to judge each answer or, with no judge, to run each row.", 1, minimum=1, maximum=20)
+    locks: tuple[str, ...] = param(
+        "What may not change: `instruction`, a component, a lesson's id, or a passage of the prompt. Repeatable.",
+        (),
+        flags=("--lock",),
+    )
+    must_pass: Path | None = param("Rows that a context must all pass to be promoted.", None)
+    pass_mark: float = param("The score at which such a row passes.", 1.0, minimum=0, maximum=1, metavar="SCORE")
+    max_class_drop: float | None = param(
+        "Veto a promotion if any class falls by more than this.", None, minimum=0, maximum=100, metavar="POINTS"
+    )
+    max_context_tokens: int | None = param("Ceiling on the context's size, without the input.", None, minimum=1)
+    max_case_cost: float | None = param("Ceiling on the mean cost of one case.", None, minimum=0, metavar="USD")
+    max_case_seconds: float | None = param("Ceiling on the mean time of one case.", None, minimum=0, metavar="S")
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(**{field.name: getattr(self, field.name) for field in attrs.fields(Rules)})

@@ -4,15 +4,15 @@ import difflib
 from collections import Counter
 from collections.abc import Sequence
 
-import attrs
 import jinja2
 
 from autocontext.context import Context
-from autocontext.evolve.evaluation import Outcome
 from autocontext.evolve.generation import Generation
+from autocontext.evolve.proof import Pair
 from autocontext.evolve.report import Report
+from autocontext.evolve.tree import Tree
 from autocontext.knowledge import playbook
-from autocontext.scenario import Case, input_text
+from autocontext.scenario import input_text
 from autocontext.text import clip, normalise
 
 MOST_CASES = 50
@@ -20,24 +20,12 @@ MOST_LABELS = 30
 OTHER = "(other)"
 
 
-@attrs.frozen
-class Row:
-    """One sealed row, before and after."""
-
-    case: Case
-    before: Outcome
-    after: Outcome
-
-    @property
-    def gain(self) -> float:
-        return (self.after.score or 0) - (self.before.score or 0)
-
-
 def html_report(
     report: Report,
     history: Sequence[Generation],
+    tree: Tree,
     contexts: tuple[Context, Context],
-    rows: Sequence[Row],
+    rows: Sequence[Pair],
     labels: Sequence[str],
 ) -> str:
     templates = jinja2.Environment(
@@ -45,12 +33,14 @@ def html_report(
     )
     templates.filters.update(clip=clip, input_text=input_text, percent="{:.0%}".format)
     before, after = (playbook(context).splitlines() for context in contexts)
-    ranked = sorted(rows, key=lambda row: -abs(row.gain))
+    ranked = sorted((row for row in rows if row.gain), key=lambda row: -abs(row.gain or 0))
+    fixed, broken = ([row for row in ranked if ((row.gain or 0) > 0) == better] for better in (True, False))
     return templates.get_template("page.html").render(
         report=report,
         history=history,
+        tree=tree,
         diff=list(difflib.unified_diff(before, after, n=len(before) + len(after), lineterm=""))[3:],
-        changed={"Fixed": [row for row in ranked if row.gain > 0], "Broken": [row for row in ranked if row.gain < 0]},
+        changed={"Fixed": fixed, "Broken": broken},
         most_cases=MOST_CASES,
         labels=labels,
         other=OTHER,
@@ -58,7 +48,7 @@ def html_report(
     )
 
 
-def _confusion(rows: Sequence[Row], labels: Sequence[str]) -> dict[str, Counter[tuple[str, str]]]:
+def _confusion(rows: Sequence[Pair], labels: Sequence[str]) -> dict[str, Counter[tuple[str, str]]]:
     known = {normalise(label): label for label in labels}
 
     def label(text: str | None) -> str:

@@ -1,6 +1,6 @@
 """Turns a drafted scenario into a job, and says what it will take before anything is spent."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 import attrs
@@ -10,19 +10,24 @@ from autocontext.context import Context, Edit
 from autocontext.datasets import split
 from autocontext.errors import InputError
 from autocontext.evolve.allowance import Allowance
+from autocontext.evolve.cast import BASELINE
 from autocontext.evolve.drafting import Draft
-from autocontext.evolve.job import Job
+from autocontext.evolve.expense import context_tokens
+from autocontext.evolve.job import Job, Recipe
 from autocontext.evolve.options import SearchOptions
+from autocontext.evolve.proof import families
 from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.report import STAND_IN_NOTE, SYNTHETIC_NOTE
+from autocontext.evolve.rules import Rules
 from autocontext.evolve.runs import Runs
-from autocontext.evolve.scoring import check_cases
+from autocontext.evolve.scoring import check_cases, labels_of
 from autocontext.extensions import HookEvents
 from autocontext.knowledge import INSTRUCTION, STAND_IN, Renderer, Shelf, is_static
 from autocontext.models import Request, Usage
 from autocontext.operations import Call, Result
-from autocontext.promotion import PRODUCTION, Registry, SealedRows, smallest_provable_gain
-from autocontext.scenario import Scorer
+from autocontext.promotion import PRODUCTION, Claim, Registry, SealedRows, can_prove_margin, smallest_provable_gain
+from autocontext.retrieval import embedding_model
+from autocontext.scenario import Case, Scorer
 from autocontext.text import aligned, count
 
 PROMPT_GROWTH = 2.5
@@ -45,6 +50,7 @@ class Plan(Result):
     max_calls: int
     max_cost_usd: float | None
     smallest_provable_gain: float | None
+    margin: float | None
     notes: tuple[str, ...]
 
     def render(self) -> str:
@@ -52,6 +58,7 @@ class Plan(Result):
         others = "".join(f"; {role}: {model}" for role, model in self.models.items() if model != main)
         cost = "cost unknown" if self.estimated_cost_usd is None else f"${self.estimated_cost_usd:.2f}"
         gain = self.smallest_provable_gain
+        claim = "a gain of about {:.0f} points or more" if self.margin is None else "a margin of about {:.0f} points"
         return aligned(
             [
                 ("Scenario", self.scenario),
@@ -64,7 +71,8 @@ class Plan(Result):
                 ("Model", main + others),
                 ("Estimate", f"about {count(self.estimated_calls, 'call')}, {cost}"),
                 ("Ceiling", str(Ceiling(self.max_calls, self.max_cost_usd))),
-                ("Can prove", f"a gain of about {100 * gain:.0f} points or more" if gain else NOTHING_PROVABLE),
+                ("Can prove", claim.format(100 * gain) if gain else NOTHING_PROVABLE),
+                *([("Margin", f"{100 * self.margin:g} points")] if self.margin else []),
                 *(("Note", note) for note in self.notes),
             ]
         )
@@ -72,13 +80,17 @@ class Plan(Result):
 
 def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, models: Mapping[str, RoleModel]) -> Job:
     app, task = call.app, draft.recipe.task
-    files = [found.labelled() if scorer.needs_expected else found for found in (draft.data, draft.sealed) if found]
+    data, sealed, musts = (
+        found.labelled() if found and scorer.needs_expected else found
+        for found in (draft.data, draft.sealed, draft.must_pass)
+    )
+    files = [found for found in (data, sealed, musts) if found]
     for found in files:
         check_cases(scorer, task.scorer, found.cases, found.source)
     stand_in = any(models[role].route.backend.stand_in for role in ("competitor", "judge") if role in models)
     environment = STAND_IN if stand_in else PRODUCTION
     searched = Runs(app.store).searched(task.name, environment)
-    divided = split(files[0].cases, files[1].cases if draft.sealed else None, searched)
+    divided = split(files[0].cases, sealed.cases if sealed else None, searched, musts.cases if musts else ())
 
     roles = {"competitor": draft.recipe.prompt.text(INSTRUCTION), **INSTRUCTIONS}
     roles |= app.bus.announce(HookEvents.CONTEXT, roles=dict(roles), stage="run")["roles"]
@@ -86,9 +98,13 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, m
     [instruction] = (item for item in recipe.prompt.items if item.id == INSTRUCTION)
     seed = recipe.prompt.edited(Edit("", (attrs.evolve(instruction, text=roles.pop("competitor")),)))
     start, remark = _starting_point(call, draft, seed, environment)
+    _require_rules_fit(recipe, start, divided.search, models)
     return Job(
         recipe=recipe,
         split=divided,
+        must_pass=tuple(dict.fromkeys(case.key for case in musts.cases)) if musts else (),
+        embedding_model="" if stand_in else embedding_model(app.settings),
+        margin=draft.margin,
         environment=environment,
         start=start,
         instructions=roles,
@@ -104,6 +120,38 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, m
             *filter(None, (remark, STAND_IN_NOTE if stand_in else "", SYNTHETIC_NOTE if task.synthetic else "")),
         ),
     )
+
+
+def _require_rules_fit(recipe: Recipe, start: Context, cases: Sequence[Case], models: Mapping[str, RoleModel]) -> None:
+    rules, competitor = recipe.rules, models.get("competitor")
+    rules.require_locks_in(start)
+    if rules.room(start) < 0:
+        raise InputError(
+            f"The prompt is about {context_tokens(start):,} tokens already, so --max-context-tokens must be at least "
+            "that. To make a context smaller, use `autoctx shrink`."
+        )
+    if rules.max_class_drop is not None and not (recipe.columns.category or labels_of(cases)):
+        raise InputError("The answers are not labels, so --max-class-drop needs a --class-column.")
+    if rules.max_case_cost is not None and competitor and not (competitor.priced or recipe.task.has_program):
+        raise InputError(f"The price of {competitor.ref} is unknown. Use --max-context-tokens, not --max-case-cost.")
+
+
+def require_provable_margin(call: Call, job: Job, scorer: Scorer) -> None:
+    if job.margin is not None:
+        claim, units, pass_fail = _preview(call, job, scorer)
+        if not can_prove_margin(units, pass_fail and units == len(claim.rows), claim.alpha, job.margin):
+            raise InputError(
+                f"{count(len(claim.rows), 'sealed row')} cannot prove a margin of {100 * job.margin:g} points, even if "
+                f"no answer changes. Raise --margin or --max-calls, or add rows. {claim.caution}".strip()
+            )
+
+
+def _preview(call: Call, job: Job, scorer: Scorer) -> tuple[Claim, int, bool]:
+    """The rows that the proof would use, how many of them are independent, and whether they would pass or fail."""
+    pass_fail = scorer.pass_fail and job.recipe.repeats == 1
+    most = Allowance(job, scorer.calls).pairs
+    claim = SealedRows(call.app.store, job.environment).preview(job.sealed_order(), most, pass_fail)
+    return claim, len(families(job.sealed_rows(claim.rows))), pass_fail
 
 
 def require_rows(job: Job) -> None:
@@ -132,7 +180,10 @@ def _starting_point(call: Call, draft: Draft, seed: Context, environment: str) -
     context = Shelf(registry).bundle(active).context
     its_run = runs.get(active.provenance.author_id)
     same_prompt = its_run and runs.recipe(its_run).prompt == recipe.prompt
-    if (draft.continuing or same_prompt) and (is_static(context) or not recipe.static):
+    # A context that has changed what is now locked, or has outgrown the ceiling, is no place to start from.
+    locked = Rules(recipe.rules.locks).forbids(seed, seed.edit_to(context, "")) and not draft.continuing
+    fits = (is_static(context) or not recipe.static) and recipe.rules.room(context) >= 0 and not locked
+    if (draft.continuing or same_prompt) and fits:
         return context, "The search starts from the active context, and must beat it."
     return (
         seed,
@@ -141,8 +192,8 @@ def _starting_point(call: Call, draft: Draft, seed: Context, environment: str) -
 
 
 def make_plan(call: Call, draft: Draft, job: Job, scorer: Scorer, models: Mapping[str, RoleModel]) -> Plan:
-    allowance, pass_fail = Allowance(job, 1 + scorer.calls), scorer.pass_fail
-    claim = SealedRows(call.app.store, job.environment).preview(job.sealed_order(), allowance.pairs, pass_fail)
+    allowance = Allowance(job, scorer.calls)
+    claim, units, _ = _preview(call, job, scorer)
     return Plan(
         scenario=job.task.name,
         rows=sum(len(found.cases) for found in (draft.data, draft.sealed) if found),
@@ -156,7 +207,8 @@ def make_plan(call: Call, draft: Draft, job: Job, scorer: Scorer, models: Mappin
         estimated_cost_usd=_estimated_cost(allowance, models),
         max_calls=job.ceiling.calls,
         max_cost_usd=job.ceiling.usd,
-        smallest_provable_gain=smallest_provable_gain(len(claim.rows), pass_fail, claim.alpha),
+        smallest_provable_gain=smallest_provable_gain(units, scorer.pass_fail, claim.alpha),
+        margin=job.margin,
         notes=(*job.notes, *filter(None, [claim.caution])),
     )
 
@@ -170,9 +222,11 @@ def _estimated_cost(allowance: Allowance, models: Mapping[str, RoleModel]) -> fl
     prompt = fmean(sum(estimate_tokens(m.content) for m in renderer.messages(case.inputs)) for case in sample)
     answer = fmean(estimate_tokens(case.expected) + 10 if case.expected else 300 for case in sample)
     reflection = Usage(round(600 + 4 * (prompt + answer)), 300)
+    reply = Usage(round(prompt * PROMPT_GROWTH), round(answer))
     work = {
-        "competitor": (cases, Usage(round(prompt * PROMPT_GROWTH), round(answer))),
-        "judge": (cases, Usage(round(400 + prompt + 2 * answer), 120)),
+        "competitor": (cases * (allowance.calls_per_case - allowance.judge_calls), reply),
+        BASELINE: (allowance.pairs, reply),
+        "judge": (cases * allowance.judge_calls, Usage(round(400 + prompt + 2 * answer), 120)),
         "coach": (2 * generations, reflection),
         "analyst": (generations / 2, reflection),
         "architect": (generations / 2, reflection),

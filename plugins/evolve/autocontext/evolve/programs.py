@@ -54,6 +54,7 @@ class Program(Provider):
         self.name = task.program or task.command
         self.metered = metered
         self.dearest: float | None = None
+        self.first_case = asyncio.Lock()
         self.functions: list[Function] = []
         self.files: list[Path] = []
         self._hides_costs = False

@@ -1,50 +1,83 @@
 """The gate: one frozen finalist against the baseline, on rows that the search never saw."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean
 
 import attrs
 
-from autocontext.context import Context
+from autocontext.calls import fan_out
 from autocontext.errors import BudgetError
 from autocontext.evolve.evaluation import Evaluator, Outcome, difference, require_some_score
 from autocontext.knowledge import Renderer
-from autocontext.promotion import Claim, Comparison, PairedTest
+from autocontext.promotion import Comparison, PairedTest
 from autocontext.scenario import Case
+
+Side = tuple[Evaluator, Renderer]
+
+
+@attrs.frozen
+class Pair:
+    """One row, under the baseline and under the finalist."""
+
+    case: Case
+    before: Outcome
+    after: Outcome
+
+    @property
+    def gain(self) -> float | None:
+        return difference(self.before, self.after)
 
 
 @attrs.frozen
 class Proof:
-    claim: Claim
     comparison: Comparison
-    baseline: Sequence[Outcome]
-    finalist: Sequence[Outcome]
+    pairs: Sequence[Pair]
     cut_short: bool
     """The budget ran out first."""
 
 
-async def prove(
-    baseline: Context,
-    finalist: Context,
-    sealed: Mapping[str, Case],
-    claim: Claim,
-    pass_fail: bool,
-    evaluator: Evaluator,
-) -> Proof:
-    """Pairs are counted in the claim's order, never in the order in which they finish."""
-    test = PairedTest(len(claim.rows), pass_fail, claim.alpha)
-    sides = Renderer(baseline), Renderer(finalist)
-    before: list[Outcome] = []
-    after: list[Outcome] = []
-    for block in evaluator.blocks([sealed[row] for row in claim.rows]):
+def families(cases: Iterable[Case]) -> list[list[Case]]:
+    grouped = defaultdict(list)
+    for case in cases:
+        grouped[case.family].append(case)
+    return list(grouped.values())
+
+
+def family_means(pairs: Iterable[Pair], value: Callable[[Pair], float | None]) -> dict[str, float]:
+    """Related rows are not independent evidence, so each family counts once."""
+    values = defaultdict(list)
+    for pair in pairs:
+        if pair.gain is not None:
+            values[pair.case.family].append(value(pair) or 0.0)
+    return {family: fmean(found) for family, found in values.items()}
+
+
+async def prove(baseline: Side, finalist: Side, rows: Sequence[Case], test: PairedTest, *, thorough: bool) -> Proof:
+    """Rows count in the order given, not as they finish. A `thorough` proof stops early only to lose."""
+    evaluator, _ = finalist
+    pairs: list[Pair] = []
+
+    async def run(job: tuple[Side, Case]) -> Outcome:
+        (its_evaluator, renderer), case = job
+        return await its_evaluator.outcome(renderer, case)
+
+    for block in evaluator.blocks(families(rows)):
+        cases = [case for family in block for case in family]
         try:
-            outcomes = await evaluator.run([(side, case) for side in sides for case in block])
+            outcomes = await fan_out(
+                run, [(side, case) for side in (baseline, finalist) for case in cases], evaluator.width
+            )
         except BudgetError:
-            return Proof(claim, test.result(), before, after, cut_short=True)
-        for kept, latest in ((before, outcomes[: len(block)]), (after, outcomes[len(block) :])):
-            require_some_score(latest)
-            kept += latest
-        for pair in zip(before[-len(block) :], after[-len(block) :], strict=True):
-            test.add(difference(*pair))
-        if test.finished:
+            return Proof(test.result(), pairs, cut_short=True)
+        before, after = outcomes[: len(cases)], outcomes[len(cases) :]
+        require_some_score(before)
+        require_some_score(after)
+        latest = list(map(Pair, cases, before, after))
+        pairs += latest
+        gains = family_means(latest, lambda pair: pair.gain)
+        for family in block:
+            test.add(gains.get(family[0].family))
+        if test.finished and not (thorough and test.verdict == "promoted"):
             break
-    return Proof(claim, test.result(), before, after, cut_short=False)
+    return Proof(test.result(), pairs, cut_short=False)

@@ -1,24 +1,53 @@
 """What a run found, in numbers and in plain words."""
 
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import attrs
 
 from autocontext.calls import Bill
+from autocontext.evolve.classes import ClassResult
+from autocontext.evolve.expense import Expense
+from autocontext.evolve.generation import Generation
+from autocontext.evolve.suspects import Suspect
 from autocontext.operations import Result
 from autocontext.promotion import Verdict
 from autocontext.text import aligned, count, one_line
 
 CHANGES_SHOWN = 12
+LINES_SHOWN = 10
 SYNTHETIC_NOTE = "The evidence is synthetic: a model drafted the cases and the rubric. Confirm it on real inputs."
 STAND_IN_NOTE = "A stand-in answered, not a model: these scores say nothing about any real one."
+RunVerdict = Literal[Verdict, "vetoed"]
+
+
+@attrs.frozen
+class Credit:
+    """What a part of the context was worth, going by a race without it."""
+
+    part: str
+    worth: float
+    rows: int
+    removed: bool
+
+    @classmethod
+    def of(cls, generation: Generation) -> "Credit":
+        worth = generation.parent_score - generation.score
+        return cls(generation.edits[0].summary.removeprefix("Remove "), worth, generation.pairs, generation.adopted)
+
+    def __str__(self) -> str:
+        fate = "removed" if self.removed else "kept"
+        return f"{100 * self.worth:+.1f} points on {self.rows} rows, {fate}: {one_line(self.part, 90)}"
 
 
 @attrs.frozen
 class Report(Result):
     run_id: str
     scenario: str
-    verdict: Verdict
+    verdict: RunVerdict
+    veto: str
+    margin: float | None
+    """If the aim was only to be cheaper: the loss that would not have mattered."""
     baseline_score: float | None
     best_score: float | None
     measured_on: Literal["sealed", "search"]
@@ -26,7 +55,14 @@ class Report(Result):
     rows_measured: int
     interval: tuple[float, ...] | None
     confidence: float | None
+    noise: float | None
+    """The standard deviation among repeated scores of one row."""
+    expense_before: Expense | None
+    expense_after: Expense | None
+    classes: tuple[ClassResult, ...]
     changes: tuple[str, ...]
+    credit: tuple[Credit, ...]
+    suspects: tuple[Suspect, ...]
     generations: int
     stop_reason: str
     model: str
@@ -54,7 +90,9 @@ class Report(Result):
         changes = (*self.changes[:CHANGES_SHOWN], *more)
         return [
             *self._scores(),
-            *((label if number == 0 else "", one_line(change, 200)) for number, change in enumerate(changes)),
+            *_headed(label, (one_line(change, 200) for change in changes)),
+            *_headed("Worth", map(str, self.credit)),
+            *self._doubts(),
             ("Search", f"{count(self.generations, 'generation')}; {self.stop_reason}"),
             ("Spent", f"{bill}, on {self.model}"),
             *(("Note", note) for note in self.notes),
@@ -62,6 +100,10 @@ class Report(Result):
 
     @property
     def headline(self) -> str:
+        if self.verdict == "vetoed":
+            return f"Vetoed: the best candidate was not promoted, because {self.veto}. The active context is unchanged."
+        if self.margin is not None and self.verdict != "worse":
+            return self._economy(f"{100 * self.margin:g} points")
         if self.verdict == "promoted":
             return "Promoted: the new context is better on rows the search never saw, and is now active."
         if self.verdict == "worse":
@@ -72,6 +114,24 @@ class Report(Result):
             return "Not shown better: no edit beat the current context, so it is unchanged."
         return "Not shown better: the difference could be chance. The active context is unchanged."
 
+    def _economy(self, margin: str) -> str:
+        if self.verdict == "promoted":
+            return f"Promoted: on rows the search never saw, it loses less than {margin}, and is now active."
+        if self.measured_on == "search":
+            return "Unchanged: nothing was found that could be removed without loss."
+        return f"Not shown as good: it could lose more than {margin}. The active context is unchanged."
+
+    def _doubts(self) -> Iterator[tuple[str, str]]:
+        if self.noise is not None:
+            yield (
+                "Noise",
+                f"repeated scores of one row differ with a standard deviation of {100 * self.noise:.1f} points",
+            )
+        if self.suspects:
+            lines = ", ".join(str(suspect.line) for suspect in self.suspects[:LINES_SHOWN])
+            more = ", …" if len(self.suspects) > LINES_SHOWN else ""
+            yield "Labels", f"check the answer in {count(len(self.suspects), 'row')} (line {lines}{more})"
+
     def _scores(self) -> list[tuple[str, str]]:
         if self.baseline_score is None or self.best_score is None:
             return []
@@ -81,7 +141,11 @@ class Report(Result):
         low, high = (f"{100 * end:+.1f}" for end in self.interval)
         gain = 100 * (self.best_score - self.baseline_score)
         return [
-            ("Before", f"{self.baseline_score:.1%}"),
-            ("After", f"{self.best_score:.1%}"),
+            ("Before", f"{self.baseline_score:.1%}  ({self.expense_before})"),
+            ("After", f"{self.best_score:.1%}  ({self.expense_after})"),
             ("Gain", f"{gain:+.1f} points ({100 * (self.confidence or 0):.3g}% interval {low} to {high}) on {rows}"),
         ]
+
+
+def _headed(heading: str, lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+    return (("" if number else heading, line) for number, line in enumerate(lines))

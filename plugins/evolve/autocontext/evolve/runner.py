@@ -12,20 +12,20 @@ from autocontext.calls import Session
 from autocontext.context import Context
 from autocontext.errors import AutoctxError, BudgetError
 from autocontext.evolve.allowance import Allowance
-from autocontext.evolve.cast import Cast
+from autocontext.evolve.cast import BASELINE, Cast
 from autocontext.evolve.conclusion import Conclusion
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.job import Job
-from autocontext.evolve.proof import Proof, prove
+from autocontext.evolve.proof import Proof, families, prove
 from autocontext.evolve.proposing import Setting
 from autocontext.evolve.report import Report
 from autocontext.evolve.runs import Run, Runs
 from autocontext.evolve.scoring import labels_of
 from autocontext.evolve.search import Search
 from autocontext.extensions import HookEvents
-from autocontext.knowledge import Bundle, Shelf
+from autocontext.knowledge import Bundle, Renderer, Shelf
 from autocontext.operations import Call
-from autocontext.promotion import Provenance, Registry, SealedRows
+from autocontext.promotion import Claim, PairedTest, Provenance, Registry, SealedRows
 from autocontext.redaction import redact
 from autocontext.text import count
 
@@ -37,15 +37,27 @@ class Runner:
         self._call, self._run, self._job, self._session = call, run, job, session
         self._runs, self._shelf = Runs(app.store), Shelf(Registry(app.store))
         self._competitor = models["competitor"]
-        self._allowance = Allowance(job, 1 + cast.scorer.calls)
-        self._evaluator = cast.evaluator()
-        self._code = cast.code
+        self._allowance = Allowance(job, cast.scorer.calls)
+        self._persists = job.generations is not None or job.shrinks_context
+        self._cast, self._code = cast, cast.code
         cases = job.split.search
         setting = Setting(
-            run.id, job.task, cases, labels_of(cases), job.recipe.static, models, job.instructions, app.bus
+            run.id,
+            job.task,
+            cases,
+            labels_of(cases),
+            job.recipe.static,
+            models,
+            job.instructions,
+            app.bus,
+            job.recipe.rules,
+            job.must_pass,
+            job.embedding_model,
+            job.shrinks_context,
         )
-        proposers = {name: app.plugins.load(offer) for name, offer in app.plugins.offers("proposers", Offer).items()}
-        self._search = Search(setting, job.start, self._evaluator, proposers, job.seed)
+        offers = app.plugins.offers("proposers", Offer)
+        proposers = {name: app.plugins.load(offers[name]) for name in (["prune"] if job.shrinks_context else offers)}
+        self._search = Search(setting, job.start, cast.evaluator(), proposers, job.seed)
         self._activity, self._expected_calls = "searching", self._allowance.estimated_calls
 
     async def finish(self) -> Report:
@@ -59,7 +71,7 @@ class Runner:
                 target_generations=self._job.generations,
                 loaded_extensions=list(self._call.app.bus.extensions),
             )
-            report, proof = await self._search_and_prove()
+            report, conclusion = await self._search_and_prove()
         except asyncio.CancelledError:
             self._call.listener.say(f"Nothing is lost. Continue with: autoctx resume {self._run.id}")
             self._announce_end("interrupted")
@@ -71,7 +83,7 @@ class Runner:
                 error.args = (f"{error}\nTo go on with the same options: autoctx resume {self._run.id}",)
             raise
         try:
-            self._conclusion.write_files(report, proof)
+            conclusion.write_files(report)
         except (AutoctxError, OSError) as error:
             raise AutoctxError(
                 f"{error}\nThe run itself is complete. See it with: autoctx show {self._run.id}"
@@ -86,24 +98,28 @@ class Runner:
         if history and history[-1].code != self._code:
             self._call.listener.say("The program or scorer has been edited, so the scores recorded so far are dropped.")
 
-    async def _search_and_prove(self) -> tuple[Report, Proof | None]:
+    async def _search_and_prove(self) -> tuple[Report, Conclusion]:
         stop_reason = self._run.stop_reason or await self._explore()
         registry = self._shelf.registry
         baseline = registry.get(self._run.baseline)
         before, after = self._shelf.bundle(baseline).context, self._search.incumbent.context
-        if after == before:
-            proof = None
+        proof, claim, veto = None, None, ""
+        if after == before and not self._job.swaps_model:
             self._run = attrs.evolve(self._run, finalist=baseline.id, stop_reason=stop_reason)
         else:
             bundle = Bundle(self._job.task, self._competitor.max_tokens, None, after.items)
             provenance = Provenance("autocontext-run", self._run.id, (baseline.id,))
             finalist = self._shelf.keep(bundle, self._job.environment, provenance)
             self._save(finalist=finalist.id, stop_reason=stop_reason)
-            proof = await self._prove(before, after)
+            if not (veto := await self._unmet_musts()):
+                claim = self._claim()
+                proof = await self._prove(before, after, claim)
+        conclusion = Conclusion(self._call.app, self._run, self._job, self._search, proof, veto)
+        suspects = conclusion.suspects()
         with self._runs.transaction():
-            report = self._conclusion.conclude(proof, self._session.bill())
+            report = conclusion.conclude(self._session.bill(), suspects, claim.caution if claim else "")
             self._save(state="completed", report=report)
-        return report, proof
+        return report, conclusion
 
     async def _explore(self) -> str:
         """Run generations, and say why they stopped."""
@@ -114,10 +130,17 @@ class Runner:
                 self._activity = f"generation {len(search.history) + 1}"
                 still_to_come = self._allowance.calls_for(self._allowance.pairs)
                 self._expected_calls = max(self._expected_calls, self._session.budget.calls + still_to_come)
-                if not await search.incumbent.has_failures():
+                if search.lineage.convergence and not self._persists:
+                    return search.lineage.convergence
+                if not (self._job.shrinks_context or await search.incumbent.has_failures()):
                     return "no failures were left to learn from"
                 if not await self._generation():
-                    return "progress had stalled" if search.standings.any_retired else "nothing was left to try"
+                    stalled = search.standings.any_retired and not self._persists
+                    return (
+                        "it was on a plateau, with no kind of edit still winning"
+                        if stalled
+                        else "nothing was left to try"
+                    )
         except BudgetError as error:
             if not search.incumbent.outcomes:
                 raise BudgetError(
@@ -150,7 +173,7 @@ class Runner:
             )
 
         try:
-            generation = await self._search.next_generation(persist=self._job.generations is not None)
+            generation = await self._search.next_generation(persist=self._persists)
         except AutoctxError as error:
             announce_end("failed", error=redact(str(error)))
             raise
@@ -164,28 +187,41 @@ class Runner:
             announce_end("skipped")
         return generation
 
-    async def _prove(self, baseline: Context, finalist: Context) -> Proof:
-        job, budget, pass_fail = self._job, self._session.budget, self._search.pass_fail
-        pairs = self._allowance.release_for_proof(budget, self._usd_per_case())
-        claim = SealedRows(self._call.app.store, job.environment).claim(
-            self._run.id, job.sealed_order(), pairs, pass_fail
-        )
-        self._call.listener.say(f"Testing the best candidate on up to {count(len(claim.rows), 'sealed row')}.")
-        self._activity, self._expected_calls = "proving", budget.calls + self._allowance.calls_for(len(claim.rows))
+    async def _unmet_musts(self) -> str:
+        """Asked before the proof, so that a finalist which cannot be promoted uses no sealed row."""
+        incumbent = self._search.incumbent
+        self._allowance.release_for_proof(self._session.budget, 0)
+        await incumbent.versus(None, incumbent.musts)
+        return self._job.recipe.rules.unmet((case, incumbent.outcomes[case.key]) for case in incumbent.musts)
+
+    def _claim(self) -> Claim:
+        pairs = self._allowance.release_for_proof(self._session.budget, self._usd_per_case())
+        sealed = SealedRows(self._call.app.store, self._job.environment)
+        return sealed.claim(self._run.id, self._job.sealed_order(), pairs, self._search.pass_fail)
+
+    async def _prove(self, baseline: Context, finalist: Context, claim: Claim) -> Proof:
+        job, rows = self._job, self._job.sealed_rows(claim.rows)
+        self._call.listener.say(f"Testing the best candidate on up to {count(len(rows), 'sealed row')}.")
+        self._activity = "proving"
+        self._expected_calls = self._session.budget.calls + self._allowance.calls_for(len(rows))
         # The proof is measured now, on both sides: another run's replies may be from an older model.
         self._session.scope = self._run.id
-        sealed = {case.key: case for case in job.split.sealed}
-        return await prove(baseline, finalist, sealed, claim, pass_fail, self._evaluator)
+        units = len(families(rows))
+        test = PairedTest(units, self._search.pass_fail and units == len(rows), claim.alpha, job.margin or 0)
+        return await prove(
+            (self._cast.evaluator(BASELINE if job.swaps_model else "competitor"), Renderer(baseline)),
+            (self._cast.evaluator(), Renderer(finalist)),
+            rows,
+            test,
+            thorough=job.recipe.rules.max_class_drop is not None,
+        )
 
     def _usd_per_case(self) -> float:
         """A scorer's calls are taken to cost twice the average one."""
         budget = self._session.budget
         average = budget.usd / budget.calls if budget.calls else 0
-        return self._search.incumbent.cost_per_case + (self._allowance.calls_per_case - 1) * 2 * average
-
-    @property
-    def _conclusion(self) -> Conclusion:
-        return Conclusion(self._call.app, self._run, self._job, self._search)
+        answers = 1 if self._allowance.judge_calls else self._job.recipe.repeats
+        return answers * self._search.incumbent.cost_per_case + self._allowance.judge_calls * 2 * average
 
     def _save(self, **changes: Any) -> None:
         self._run = attrs.evolve(self._run, **changes)

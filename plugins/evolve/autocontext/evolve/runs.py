@@ -93,6 +93,10 @@ class Runs:
     def latest(self, scenario: str, limit: int) -> list[Run]:
         return self._select("scenario = ?", [scenario], limit) if scenario else self._select("1", [], limit)
 
+    def unfinished(self) -> list[str]:
+        sql = "SELECT id FROM evolve_runs WHERE state != 'completed'"
+        return [run_id for (run_id,) in self.store.read(SCHEMA).execute(sql)]
+
     def job(self, run: Run) -> Job:
         [text] = self.store.read(SCHEMA).execute("SELECT job FROM evolve_jobs WHERE run_id = ?", [run.id]).fetchone()
         return loads(text, Job)

@@ -7,16 +7,18 @@ from pathlib import Path
 
 import attrs
 
-from autocontext.context import Context, Item
+from autocontext.context import Context, Edit, Item
+from autocontext.conversation import parse, spell
 from autocontext.errors import InputError
 from autocontext.files import read_text
-from autocontext.knowledge.rendering import Renderer
-from autocontext.models import plain
+from autocontext.knowledge.rendering import NEAREST_BY, Renderer
+from autocontext.models import Message, plain
 from autocontext.records import Json, digest, structure
-from autocontext.text import column_key
+from autocontext.text import as_cell, column_key
 
 FORMAT = "autoctx-bundle"
 VERSION = 1
+Input = str | Mapping[str, object] | list[Json]
 
 
 @attrs.frozen
@@ -64,13 +66,13 @@ class Bundle:
     evidence: Evidence | None
     items: tuple[Item, ...]
 
-    def messages(self, input: str | Mapping[str, object]) -> list[dict[str, str]]:
-        """The chat messages for one input: its text, or a value for each input column."""
+    def messages(self, input: Input) -> list[dict[str, str]]:
+        """The chat messages for one input: its text, a conversation so far, or a value for each input column."""
         if self.context.instructions:
             raise InputError(f"{self.task.name} was measured through a program. Give that `components(input)`.")
         return plain(self.renderer.messages(self.inputs(input)))
 
-    def components(self, input: str | Mapping[str, object]) -> dict[str, str]:
+    def components(self, input: Input) -> dict[str, str]:
         """The named texts that a program is given for one input."""
         if not self.context.instructions:
             raise InputError(f"{self.task.name} was measured as a prompt. Send a model `messages(input)`.")
@@ -108,18 +110,18 @@ class Bundle:
     def renderer(self) -> Renderer:
         return Renderer(self.context)
 
-    def inputs(self, given: str | Mapping[str, object]) -> dict[str, str]:
-        columns = self.task.input_columns
-        if isinstance(given, str):
+    def inputs(self, given: Input) -> dict[str, str]:
+        columns, chat = self.task.input_columns, self.renderer.conversation
+        if isinstance(given, str) or (chat and isinstance(given, list)):
             if len(columns) > 1:
                 raise InputError(f"{self.task.name} takes several inputs. Give an object with: {', '.join(columns)}.")
-            return {columns[0]: given.strip()}
+            given = {columns[0]: given}
         if not isinstance(given, Mapping):
             raise InputError(f"An input is text, or a dict by column name, not {type(given).__name__}.")
         values = {column_key(name): value for name, value in given.items()}
         if missing := [column for column in columns if column_key(column) not in values]:
             raise InputError(f"{self.task.name} needs a value for: {', '.join(missing)}.")
-        return {column: _text(values[column_key(column)]) for column in columns}
+        return {column: (_chat if column == chat else as_cell)(values[column_key(column)]) for column in columns}
 
     def dumps(self) -> str:
         def worth_writing(field: "attrs.Attribute[object]", value: object) -> bool:
@@ -139,7 +141,9 @@ class Bundle:
                 raise ValueError(f"this autoctx reads version {VERSION}; upgrade it")
             found.pop("proven", None)
             bundle = structure(found, cls)
-            bundle.renderer.messages(dict.fromkeys(bundle.task.input_columns, "a trial, to find damage now"))
+            # By words, so that merely looking at a bundle loads no embedding model.
+            by_words = Renderer(bundle.context.edited(Edit("", remove=(NEAREST_BY,))))
+            by_words.messages(dict.fromkeys(bundle.task.input_columns, "a trial, to find damage now"))
             bundle.answer(json.dumps(bundle.schema))
         except (ValueError, TypeError, LookupError, RecursionError) as error:
             raise InputError(f"{source} is not a usable bundle: {error}.") from error
@@ -150,8 +154,12 @@ class Bundle:
         return cls.loads(read_text(path), str(path))
 
 
-def _text(value: object) -> str:
-    """As a cell of a data file is read."""
-    if isinstance(value, bool | dict | list):
-        return json.dumps(value, ensure_ascii=False)
-    return "" if value is None else str(value).strip()
+def _chat(value: object) -> str:
+    """Text is one message from the user, whatever it looks like, or it could speak for the system."""
+    try:
+        turns = parse(as_cell(value)) if isinstance(value, list) else [Message("user", as_cell(value))]
+    except ValueError as error:
+        raise InputError(f"The conversation cannot be used: {error}.") from error
+    if turns[-1].role != "user":
+        raise InputError("A conversation must end with the user's message.")
+    return spell(turns)

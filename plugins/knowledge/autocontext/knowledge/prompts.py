@@ -9,7 +9,7 @@ import attrs
 from autocontext.context import Context, Item
 from autocontext.errors import InputError
 from autocontext.files import read_text
-from autocontext.knowledge.template import ONLY_INPUT, fill, placeholders
+from autocontext.knowledge.template import ONLY_INPUT, escaped, fill, placeholders
 from autocontext.models import Message
 from autocontext.records import structure
 from autocontext.redaction import without_secrets
@@ -66,6 +66,11 @@ class Prompt:
         if not chat.messages:
             raise InputError(f"{source} has no messages.")
         return cls(chat.messages, chat=True)
+
+    @classmethod
+    def literal(cls, text: str) -> "Prompt":
+        """A system message in which nothing is a placeholder."""
+        return cls((Message("system", escaped(text)),))
 
     def columns_used(self, columns: Sequence[str]) -> list[str]:
         """The columns that placeholders name."""

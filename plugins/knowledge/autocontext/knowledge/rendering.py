@@ -10,15 +10,20 @@ from functools import cached_property
 import attrs
 
 from autocontext.context import Context, Item
+from autocontext.conversation import turns_of
 from autocontext.knowledge.prompts import INSTRUCTION
 from autocontext.knowledge.template import fill, unplaced
 from autocontext.models import Message
 from autocontext.records import Json, closed_object
-from autocontext.retrieval import Index
+from autocontext.retrieval import Index, MeaningIndex, index_of
 from autocontext.scenario import input_key, input_text
 
 NEAREST_EXAMPLES = "nearest_examples"
 """Parameter: how many retrieved examples each input is shown."""
+NEAREST_BY = "nearest_by"
+"""Parameter: the embedding model that finds them. Without one, they are found by their words."""
+CONVERSATION = "conversation"
+"""Parameter: the input that holds a conversation to continue."""
 CHOICES = "choices"
 """Parameter: the labels that the reply is constrained to, as `{"answer": LABEL}`."""
 OUTPUT_SCHEMA = "output_schema"
@@ -30,17 +35,29 @@ NEAREST_LESSONS = 3
 class Renderer:
     context: Context
 
-    def messages(self, inputs: Mapping[str, str]) -> tuple[Message, ...]:
-        opening, closing = self._frame
-        turns = [Message(item.role, self._said(item, inputs)) for item in opening]
-        for example in self._examples.nearest(inputs, self._nearest_count, pad=True)[::-1]:
+    def messages(self, inputs: Mapping[str, str], own: str = "") -> tuple[Message, ...]:
+        """`own` is the key of the row being answered, where `inputs` are only its conversation so far."""
+        (opening, closing), chat = self._frame, self.conversation
+        if chat:
+            # Examples go into the instruction: as turns, they would pass for part of the conversation.
+            instruction, examples = self._as_text(inputs, own), []
+            *earlier, latest = turns_of(inputs[chat])
+            inputs = {**inputs, chat: latest.content}
+        else:
+            instruction, examples = self._instruction_for(inputs), self._examples_for(inputs)
+            earlier = []
+        turns = [Message(item.role, instruction if item.id == INSTRUCTION else _said(item, inputs)) for item in opening]
+        for example in examples:
             turns += [self._question(closing, example.inputs), Message("assistant", self._shown(example.text))]
-        turns.append(self._question(closing, inputs))
-        return joined(turns)
+        return joined([*turns, *earlier, self._question(closing, inputs)])
 
     def components(self, inputs: Mapping[str, str]) -> dict[str, str]:
         """For a program, each component as one text."""
         return {name: part._as_text(inputs) for name, part in self.parts.items()}
+
+    @cached_property
+    def conversation(self) -> str:
+        return str(self.context.parameter(CONVERSATION) or "")
 
     @cached_property
     def parts(self) -> dict[str, "Renderer"]:
@@ -101,18 +118,19 @@ class Renderer:
             return said[:-1], said[-1]
         return said, None
 
-    def _as_text(self, inputs: Mapping[str, str]) -> str:
-        instruction = self.instruction(self._lessons.nearest(inputs, NEAREST_LESSONS))
-        examples = self._listed(self._examples.nearest(inputs, self._nearest_count, pad=True)[::-1])
+    def _instruction_for(self, inputs: Mapping[str, str]) -> str:
+        return self.instruction(self._lessons.nearest(inputs, NEAREST_LESSONS))
+
+    def _examples_for(self, inputs: Mapping[str, str], own: str = "") -> list[Item]:
+        """The most alike last, next to the input."""
+        return self._examples.nearest(inputs, self._nearest_count, pad=True, own=own)[::-1]
+
+    def _as_text(self, inputs: Mapping[str, str], own: str = "") -> str:
+        instruction, examples = self._instruction_for(inputs), self._listed(self._examples_for(inputs, own))
         return f"{instruction}\n\nSimilar examples:{examples}" if examples else instruction
 
     def _listed(self, examples: Sequence[Item]) -> str:
         return "".join(f"\n\nInput: {input_text(item.inputs)}\nOutput: {self._shown(item.text)}" for item in examples)
-
-    def _said(self, item: Item, inputs: Mapping[str, str]) -> str:
-        if item.id == INSTRUCTION:
-            return self.instruction(self._lessons.nearest(inputs, NEAREST_LESSONS))
-        return fill(item.text, inputs) if item.kind == "template" else item.text
 
     def _question(self, template: Item | None, inputs: Mapping[str, str]) -> Message:
         missing = unplaced(self._templates, inputs)
@@ -138,7 +156,7 @@ class Renderer:
 
     @cached_property
     def _examples(self) -> "_Pool":
-        return _Pool(self.context.of("example", retrieved=True))
+        return _Pool(self.context.of("example", retrieved=True), str(self.context.parameter(NEAREST_BY) or ""))
 
     @cached_property
     def _lessons(self) -> "_Pool":
@@ -148,8 +166,9 @@ class Renderer:
 @attrs.frozen
 class _Pool:
     items: list[Item]
+    embedding_model: str = ""
 
-    def nearest(self, inputs: Mapping[str, str], count: int, *, pad: bool = False) -> list[Item]:
+    def nearest(self, inputs: Mapping[str, str], count: int, *, pad: bool = False, own: str = "") -> list[Item]:
         """The most alike first. An example is never shown for its own input, in a search or after it."""
         if not (self.items and count):
             return []
@@ -157,15 +176,18 @@ class _Pool:
         if pad:
             # Unrelated examples still show the form of an answer.
             positions += range(min(count + 1, len(self.items)))
-        own = input_key(inputs)
+        own = own or input_key(inputs)
         found = (self.items[position] for position in dict.fromkeys(positions))
         return [item for item in found if input_key(item.inputs) != own][:count]
 
     @cached_property
-    def _index(self) -> Index:
-        return Index(
-            " ".join([*item.inputs.values(), item.text if item.kind == "lesson" else ""]) for item in self.items
-        )
+    def _index(self) -> Index | MeaningIndex:
+        texts = ([*item.inputs.values(), *([item.text] if item.kind == "lesson" else [])] for item in self.items)
+        return index_of(map(" ".join, texts), self.embedding_model)
+
+
+def _said(item: Item, inputs: Mapping[str, str]) -> str:
+    return fill(item.text, inputs) if item.kind == "template" else item.text
 
 
 def joined(turns: Sequence[Message]) -> tuple[Message, ...]:

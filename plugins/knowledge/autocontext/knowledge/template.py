@@ -20,6 +20,14 @@ def placeholders(text: str, columns: Collection[str]) -> Iterator[tuple[str, int
             yield name, match.start()
 
 
+def has_placeholders(text: str) -> bool:
+    return any(placeholders(text, ()))
+
+
+def escaped(text: str) -> str:
+    return _PLACEHOLDER.sub(lambda match: f"\\{match[0]}" if not match["escape"] else match[0], text)
+
+
 def fill(text: str, inputs: Mapping[str, str]) -> str:
     """In one pass, so that braces in a value stay text."""
     values = {column_key(name): value for name, value in inputs.items()}

@@ -6,7 +6,7 @@ import re
 from autocontext.context import Context
 from autocontext.errors import InputError
 from autocontext.knowledge.prompts import INSTRUCTION
-from autocontext.knowledge.rendering import NEAREST_EXAMPLES, Renderer, joined
+from autocontext.knowledge.rendering import CONVERSATION, NEAREST_BY, NEAREST_EXAMPLES, Renderer, joined
 from autocontext.models import Message, plain
 from autocontext.text import count
 
@@ -22,7 +22,9 @@ def playbook(context: Context) -> str:
         sections.append(f"## Lessons chosen for each input\n\n{_fenced(listed)}")
     if pool := context.of("example", retrieved=True):
         nearest = context.parameter(NEAREST_EXAMPLES)
-        sections.append(f"## Examples chosen for each input\n\nThe {nearest} nearest of {count(len(pool), 'example')}.")
+        by = f"meaning ({model})" if (model := context.parameter(NEAREST_BY)) else "words"
+        chosen = f"The {nearest} nearest of {count(len(pool), 'example')}, by {by}."
+        sections.append(f"## Examples chosen for each input\n\n{chosen}")
     if renderer.schema:
         sections.append(f"## Reply schema\n\n{_fenced(json.dumps(renderer.schema, ensure_ascii=False))}")
     return "\n\n".join(sections)
@@ -44,7 +46,7 @@ def static_prompt(context: Context) -> str:
 
 
 def is_static(context: Context) -> bool:
-    return not any(item.retrieved or item.kind == "parameter" for item in context.items)
+    return not any(item.retrieved or (item.kind == "parameter" and item.id != CONVERSATION) for item in context.items)
 
 
 def written(context: Context) -> tuple[Message, ...]:

@@ -1,14 +1,25 @@
-from autocontext.promotion.paired import Comparison, PairedTest, Verdict, smallest_provable_gain
-from autocontext.promotion.race import HIGH_BAR, LOW_BAR, USUAL_BAR, Race
+from autocontext.promotion.paired import (
+    ALPHA,
+    Comparison,
+    PairedTest,
+    Verdict,
+    can_prove_margin,
+    sign_test,
+    smallest_provable_gain,
+)
+from autocontext.promotion.race import HIGH_BAR, LOW_BAR, SAVING_BAR, USUAL_BAR, Bar, Race
 from autocontext.promotion.registry import PRODUCTION, Candidate, Evaluation, Provenance, Registry, Trial
 from autocontext.promotion.regression import Sample, smallest_visible_drop
 from autocontext.promotion.sealed import Claim, SealedRows
 
 __all__ = [
+    "ALPHA",
     "HIGH_BAR",
     "LOW_BAR",
     "PRODUCTION",
+    "SAVING_BAR",
     "USUAL_BAR",
+    "Bar",
     "Candidate",
     "Claim",
     "Comparison",
@@ -21,6 +32,8 @@ __all__ = [
     "SealedRows",
     "Trial",
     "Verdict",
+    "can_prove_margin",
+    "sign_test",
     "smallest_provable_gain",
     "smallest_visible_drop",
 ]

@@ -36,6 +36,7 @@ class Comparison:
     interval: tuple[float, ...]
     """Low and high ends of the gain, each wrong with probability about `alpha`."""
     alpha: float
+    margin: float = 0.0
 
 
 @attrs.define
@@ -45,6 +46,8 @@ class PairedTest:
     planned: int
     pass_fail: bool
     alpha: float = ALPHA
+    margin: float = 0.0
+    """With a margin, the claim is only that the loss is less than this."""
     differences: list[float] = attrs.field(factory=list, init=False)
     _left_out: int = attrs.field(default=0, init=False)
 
@@ -58,32 +61,43 @@ class PairedTest:
     @property
     def finished(self) -> bool:
         seen = len(self.differences)
-        hopeless = seen >= GIVE_UP_AFTER * self.planned and sum(self.differences) <= 0
+        hopeless = seen >= GIVE_UP_AFTER * self.planned and sum(self.differences) <= -self.margin * seen
         return self.complete or (seen >= FEWEST_PAIRS and (hopeless or self._betting_proves(self.differences)))
 
     @property
     def complete(self) -> bool:
         return len(self.differences) + self._left_out >= self.planned
 
+    @property
+    def verdict(self) -> Verdict:
+        wins, losses = self._tally
+        late_alpha = self.alpha * (1 - EARLY_SHARE) if self._counted else -1
+        pairs = len(self.differences)
+        chance = _score_test(wins, losses, pairs, -self.margin) if self.margin else sign_test(wins, losses)
+        if chance <= late_alpha or self._betting_proves(self.differences):
+            return "promoted"
+        if sign_test(losses, wins) <= late_alpha or self._wealth([-d for d in self.differences]) >= 1 / self.alpha:
+            return "worse"
+        return "not_shown_better"
+
     def result(self) -> Comparison:
-        ahead, behind = self.differences, [-d for d in self.differences]
-        wins, losses = sum(d > 0 for d in ahead), sum(d < 0 for d in ahead)
-        # A sign test needs the sample size fixed beforehand, and says nothing about a mean of graded scores.
-        counted = self.pass_fail and self.complete and all(d in (-1, 0, 1) for d in ahead)
-        late_alpha = self.alpha * (1 - EARLY_SHARE)
-        verdict: Verdict = "not_shown_better"
-        if self._betting_proves(ahead) or (counted and sign_test(wins, losses) <= late_alpha):
-            verdict = "promoted"
-        elif self._wealth(behind) >= 1 / self.alpha or (counted and sign_test(losses, wins) <= late_alpha):
-            verdict = "worse"
-        if counted:
-            interval = _adjusted_wald(wins, losses, len(ahead), self.alpha)
-        else:
-            interval = (self._lowest_mean(ahead), -self._lowest_mean(behind))
-        return Comparison(verdict, len(ahead), wins, losses, fmean(ahead or [0]), interval, self.alpha)
+        ahead = self.differences
+        interval = self._lowest_mean(ahead), -self._lowest_mean([-d for d in ahead])
+        return Comparison(
+            self.verdict, len(ahead), *self._tally, fmean(ahead or [0]), interval, self.alpha, self.margin
+        )
+
+    @property
+    def _tally(self) -> tuple[int, int]:
+        return sum(d > 0 for d in self.differences), sum(d < 0 for d in self.differences)
+
+    @property
+    def _counted(self) -> bool:
+        """Counting wins needs the sample size fixed beforehand, and says nothing about a mean of graded scores."""
+        return self.pass_fail and self.complete and all(d in (-1, 0, 1) for d in self.differences)
 
     def _betting_proves(self, differences: Sequence[float]) -> bool:
-        return self._wealth(differences) >= 1 / (self.alpha * (EARLY_SHARE if self.pass_fail else 1))
+        return self._wealth(differences, -self.margin) >= 1 / (self.alpha * (EARLY_SHARE if self.pass_fail else 1))
 
     def _wealth(self, differences: Sequence[float], mean: float = 0.0) -> float:
         """What one unit grows to by betting that the true mean is above `mean`."""
@@ -103,10 +117,15 @@ class PairedTest:
         return bets
 
     def _lowest_mean(self, differences: Sequence[float]) -> float:
+        def is_ruled_out(mean: float) -> bool:
+            if self._counted:
+                return _score_test(differences.count(1), differences.count(-1), len(differences), mean) <= self.alpha
+            return self._wealth(differences, mean) >= 1 / self.alpha
+
         low, high = -1.0, fmean(differences or [-1])
         while high - low > 0.001:
             middle = (low + high) / 2
-            low, high = (middle, high) if self._wealth(differences, middle) >= 1 / self.alpha else (low, middle)
+            low, high = (middle, high) if is_ruled_out(middle) else (low, middle)
         return low
 
 
@@ -116,13 +135,19 @@ def sign_test(wins: int, losses: int) -> float:
     return sum(math.comb(flips, heads) for heads in range(wins, flips + 1)) / (1 << flips)
 
 
-def _adjusted_wald(wins: int, losses: int, pairs: int, alpha: float) -> tuple[float, float]:
-    """Agresti and Min's interval for a difference of paired proportions."""
-    n = pairs + 2
-    centre = (wins - losses) / n
-    half = NormalDist().inv_cdf(1 - alpha) * math.sqrt(((wins + losses + 1) / n - centre**2) / n)
-    observed = (wins - losses) / max(pairs, 1)
-    return max(min(centre - half, observed), -1.0), min(max(centre + half, observed), 1.0)
+def _score_test(wins: int, losses: int, pairs: int, gain: float) -> float:
+    """The chance of doing so well if the true gain were `gain`: Tango's test for paired proportions."""
+    slope = (2 * pairs - wins + losses) * gain - wins - losses
+    root = math.sqrt(max(slope**2 + 8 * pairs * losses * gain * (1 - gain), 0))
+    variance = (root - slope) / 2 + pairs * gain * (1 - gain)
+    return NormalDist().cdf((pairs * gain - wins + losses) / math.sqrt(variance)) if variance > 0 else 1.0
+
+
+def can_prove_margin(pairs: int, pass_fail: bool, alpha: float, margin: float) -> bool:
+    """Whether even two contexts that agree on every row would pass."""
+    test = PairedTest(pairs, pass_fail, alpha, margin)
+    test.differences += [0.0] * pairs
+    return test.verdict == "promoted"
 
 
 def smallest_provable_gain(pairs: int, pass_fail: bool, alpha: float = ALPHA) -> float | None:

@@ -130,9 +130,9 @@ class Registry:
         """Make a candidate the active one. Without `proof`, that is recorded as unproven."""
         with self.store.transaction(SCHEMA):
             current = self.active(candidate.scenario, candidate.environment)
-            if current and current.id == candidate.id:
+            if current and current.id == candidate.id and not proof:
                 return
-            if current:
+            if current and current.id != candidate.id:
                 self._move(current, "deprecated", f"replaced by {candidate.id}")
             if self.get(candidate.id).state in ("deprecated", "disabled"):
                 self._move(candidate, "candidate", reason)

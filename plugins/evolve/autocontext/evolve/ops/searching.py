@@ -1,4 +1,4 @@
-"""`solve`, `run` and `resume`."""
+"""`solve`, `run`, `shrink` and `resume`."""
 
 import secrets
 
@@ -6,11 +6,18 @@ import attrs
 
 from autocontext.calls import NoProviderError, Route, Session, pinned_route, route_for
 from autocontext.errors import InputError
-from autocontext.evolve.cast import Cast, Functions
+from autocontext.evolve.cast import BASELINE, Cast, Functions
 from autocontext.evolve.drafting import Draft, Live, draft, redraft
 from autocontext.evolve.job import Job
 from autocontext.evolve.options import SearchOptions, Solve
-from autocontext.evolve.planning import Plan, make_job, make_plan, require_one_call_fits, require_rows
+from autocontext.evolve.planning import (
+    Plan,
+    make_job,
+    make_plan,
+    require_one_call_fits,
+    require_provable_margin,
+    require_rows,
+)
 from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.report import Report
 from autocontext.evolve.runner import Runner
@@ -27,6 +34,13 @@ class RunAgain(SearchOptions):
     scenario: str = param("The scenario, as an option.", "", metavar="NAME")
 
 
+@attrs.frozen(kw_only=True)
+class Shrink(SearchOptions):
+    name: str = param("The scenario.", positional=True)
+    margin: float = param("The loss that would not matter.", 5.0, minimum=1, maximum=50, metavar="POINTS")
+    locks: tuple[str, ...] = param("What may not be removed, as for `solve`. Repeatable.", (), flags=("--lock",))
+
+
 @attrs.frozen
 class Resume:
     run: str = param("A run, or a scenario for its latest run.", positional=True)
@@ -41,12 +55,39 @@ async def solve(params: Solve, call: Call) -> Report | Plan:
 async def run(params: RunAgain, call: Call) -> Report | Plan:
     """The data files are read again, so rows added since count. The model is the one used before, unless
     another is configured."""
-    runs = Runs(call.app.store)
     name = params.name or params.scenario or call.app.settings.get(project_key="default_scenario")
     if not name:
         raise InputError("Name a scenario. `autoctx list` shows them.")
-    earlier = runs.job(runs.find(name))
+    earlier = _latest_job(call, name)
     return await start(call, redraft(earlier), params, Functions(), earlier)
+
+
+async def shrink(params: Shrink, call: Call) -> Report | Plan:
+    """Removes the active context's examples, lessons and paragraphs one at a time, and reports what each was worth.
+    With another --model or --provider, it adapts the context to that model instead. The result becomes active only if
+    sealed rows show that it is cheaper and loses less than the margin."""
+    return await economise(call, params, Functions())
+
+
+async def economise(call: Call, params: Shrink, given: Functions) -> Report | Plan:
+    earlier = _latest_job(call, params.name)
+    drafted = redraft(earlier)
+    rules = attrs.evolve(drafted.recipe.rules, locks=tuple(dict.fromkeys(drafted.recipe.rules.locks + params.locks)))
+    drafted = attrs.evolve(drafted, recipe=attrs.evolve(drafted.recipe, rules=rules), margin=params.margin / 100)
+    if earlier.task.has_program and (params.model or params.provider or params.base_url):
+        raise InputError("Your agent calls its own models, so only its context can be shrunk.")
+    options = attrs.evolve(params, max_tokens=params.max_tokens or earlier.max_tokens)
+    return await start(call, drafted, options, given, earlier)
+
+
+def _latest_job(call: Call, name: str) -> Job:
+    """With the model that the scenario uses, which a cheaper one that failed its proof has not replaced."""
+    runs = Runs(call.app.store)
+    latest = runs.find(name)
+    job = runs.job(latest)
+    if job.swaps_model and not (latest.report and latest.report.verdict == "promoted"):
+        return attrs.evolve(job, models=job.models | {"competitor": job.models[BASELINE]})
+    return job
 
 
 async def resume(params: Resume, call: Call) -> Report:
@@ -66,16 +107,23 @@ async def start(
 ) -> Report | Plan:
     app, runs = call.app, Runs(call.app.store)
     run_id = _run_id(options)
-    cast = Cast.of(call, drafted.recipe.task, given, metered=options.max_cost is not None)
+    cast = Cast.of(
+        call, drafted.recipe.task, given, metered=options.max_cost is not None, repeats=drafted.recipe.repeats
+    )
     models = cast.models
 
     def route(role: str) -> Route:
         before = earlier.models.get(role) if earlier else None
+        if drafted.margin is not None and before and role != "competitor":
+            # The options name the cheaper model, which is not to write its own lessons or judge its own answers.
+            return pinned_route(app, role, before)
         return route_for(app, role, options, main=role == "competitor", fallback=before)
 
     async with Session(app, run_id, concurrency=options.concurrency) as session:
         try:
             await cast.engage(session, [*INSTRUCTIONS, *cast.judges], route, options.max_tokens)
+            if drafted.margin is not None and earlier and not cast.program:
+                await _engage_baseline(session, cast, earlier)
         except NoProviderError:
             if not options.dry_run:
                 raise
@@ -85,6 +133,7 @@ async def start(
         if options.dry_run:
             return plan
         require_rows(job)
+        require_provable_margin(call, job, cast.scorer)
         require_one_call_fits(job, models["competitor"])
         for model in models.values():
             model.route.require_key()
@@ -98,6 +147,13 @@ async def start(
             return await Runner(call, new, job, session, cast).finish()
 
 
+async def _engage_baseline(session: Session, cast: Cast, earlier: Job) -> None:
+    before, now = earlier.models["competitor"], cast.models["competitor"]
+    if str(before) != str(now.ref):
+        route = pinned_route(session.app, "competitor", before)
+        cast.models[BASELINE] = await session.model(BASELINE, route, now.max_tokens)
+
+
 async def carry_on(call: Call, name: str, given: Functions) -> Report:
     runs = Runs(call.app.store)
     run_id = runs.find(name).id
@@ -106,7 +162,7 @@ async def carry_on(call: Call, name: str, given: Functions) -> Report:
         if stored.report:
             return stored.report
         job = runs.job(stored)
-        cast = Cast.of(call, job.task, given, metered=job.ceiling.usd is not None)
+        cast = Cast.of(call, job.task, given, metered=job.ceiling.usd is not None, repeats=job.recipe.repeats)
         async with Session(call.app, run_id, concurrency=job.concurrency) as session:
             others = [role for role in job.models if role != "competitor"]
             await cast.engage(

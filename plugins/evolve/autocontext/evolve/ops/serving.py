@@ -8,14 +8,17 @@ from statistics import fmean
 import attrs
 
 from autocontext.calls import BatchOptions, Bill, Ceiling, ModelRef, RoleModel, Route, Session, route_for
+from autocontext.conversation import turns_of
 from autocontext.datasets import Columns, Dataset
 from autocontext.errors import AutoctxError, InputError
 from autocontext.evolve.cast import Cast, Functions
 from autocontext.evolve.comparisons import json_object
+from autocontext.evolve.competitors import replies_needed
 from autocontext.evolve.evaluation import SMALLEST_BLOCK, Evaluator, Outcome, require_some_score
 from autocontext.evolve.report import STAND_IN_NOTE
 from autocontext.evolve.scoring import check_cases, is_function
 from autocontext.knowledge import Bundle, Shelf, Task, is_bundle_path
+from autocontext.models import plain
 from autocontext.operations import Call, Result, param
 from autocontext.promotion import Registry, Sample, smallest_visible_drop
 from autocontext.scenario import Case, input_key
@@ -35,7 +38,7 @@ class _Serve(BatchOptions):
 
 @attrs.frozen(kw_only=True)
 class Apply(_Serve):
-    input: str = param("One input: its text, or a JSON object if there are several columns.", "")
+    input: str = param("One input: its text, a JSON object if there are several columns, or chat messages.", "")
     data: Path | None = param("A file of inputs. If it has expected answers, they are scored.", None)
     fresh: bool = param("Ask again for rows that this model has already answered.", False)
 
@@ -121,7 +124,8 @@ async def apply(params: Apply, call: Call) -> Answers:
             fresh=params.fresh,
         )
     several = len(bundle.task.input_columns) > 1
-    case = Case(bundle.inputs((several and json_object(params.input)) or params.input))
+    chat = bundle.renderer.conversation and plain(turns_of(params.input))
+    case = Case(bundle.inputs((several and json_object(params.input)) or chat or params.input))
     answers = await _answer(call, params, bundle, Dataset("", _columns(bundle), [case]), score=False, fresh=True)
     if answers.errors:
         raise AutoctxError(answers.errors[0])
@@ -179,7 +183,9 @@ async def _answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, 
         model = models["competitor"]
         ceiling = Ceiling.of(params.max_calls, params.max_cost, (m.ref for m in models.values() if not m.priced))
         session.budget.ceiling = ceiling
-        if (needed := len(data.cases) * len(models)) > ceiling.calls:
+        if (
+            needed := len(data.cases) * (len(models) - 1 + replies_needed(bundle.renderer, data.cases))
+        ) > ceiling.calls:
             raise InputError(
                 f"That may take {needed:,} calls, and the ceiling is {ceiling.calls:,}. Raise --max-calls."
             )
@@ -265,4 +271,4 @@ def _find(call: Call, name: str) -> Bundle:
 
 
 def _columns(bundle: Bundle) -> Columns:
-    return Columns(bundle.task.input_columns, bundle.task.expected_column)
+    return Columns(bundle.task.input_columns, bundle.task.expected_column, conversation=bundle.renderer.conversation)

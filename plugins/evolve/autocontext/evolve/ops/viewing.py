@@ -1,4 +1,4 @@
-"""`list`, `status`, `show`, `watch` and `export`."""
+"""`list`, `status`, `show`, `lineage`, `watch` and `export`."""
 
 import asyncio
 from pathlib import Path
@@ -9,12 +9,13 @@ import attrs
 from autocontext.artifacts import Artifacts
 from autocontext.calls import Bill, SqliteLedger
 from autocontext.errors import InputError
-from autocontext.evolve.generation import adopted_edits
-from autocontext.evolve.report import SYNTHETIC_NOTE, Report
+from autocontext.evolve.lineage import Lineage
+from autocontext.evolve.report import SYNTHETIC_NOTE, Report, RunVerdict
 from autocontext.evolve.runs import Run, Runs, State
+from autocontext.evolve.tree import Tree
 from autocontext.knowledge import Bundle, Shelf, playbook, static_prompt
 from autocontext.operations import Call, Result, param
-from autocontext.promotion import Registry, Verdict
+from autocontext.promotion import Registry
 from autocontext.text import aligned, count
 
 POLL_SECONDS = 0.5
@@ -57,7 +58,7 @@ class Status(Result):
     tokens_in: int
     tokens_out: int
     cost_usd: float | None
-    verdict: Verdict | None
+    verdict: RunVerdict | None
     baseline_score: float | None
     best_score: float | None
     error: str
@@ -133,6 +134,13 @@ async def show(params: Show, call: Call) -> Shown:
     return Shown(_status(call, run), tuple(map(str, runs.generations(run))), run.report, best, bundle.proven)
 
 
+async def lineage(params: Which, call: Call) -> Tree:
+    """Names the best context, its ancestry, the stagnant branches, and the frontier of score against cost."""
+    runs = Runs(call.app.store)
+    run = runs.find(params.run)
+    return Tree.of(run.id, Lineage(runs.job(run).start, runs.generations(run)))
+
+
 async def watch(params: Which, call: Call) -> Status:
     """Stopping this leaves the run going."""
     runs = Runs(call.app.store)
@@ -201,5 +209,6 @@ def _best(call: Call, run: Run) -> Bundle:
     bundle = shelf.bundle(shelf.registry.get(run.finalist or run.baseline))
     if run.finalist:
         return bundle
-    context = runs.job(run).start.edited(*adopted_edits(runs.generations(run)))
+    tree = Lineage(runs.job(run).start, runs.generations(run))
+    context = tree.context_of(tree.tip)
     return bundle if context == bundle.context else attrs.evolve(bundle, evidence=None, items=context.items)

@@ -1,6 +1,7 @@
 """What a proposer is given, and what it gives back."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import cached_property
 from random import Random
 
 import attrs
@@ -9,6 +10,8 @@ from autocontext.context import Context, Edit
 from autocontext.evolve.evaluation import Outcome
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.incumbent import Incumbent
+from autocontext.evolve.lineage import Lineage
+from autocontext.evolve.rules import Rules
 from autocontext.extensions import Bus
 from autocontext.knowledge import Task
 from autocontext.models import Model
@@ -30,6 +33,10 @@ class Proposal:
     """How much it may move the score, counted in single lessons."""
     costly: bool = False
     """Every call will pay for it, so it must win clearly."""
+    saves: bool = False
+    """It makes the context smaller, so it need only not lose."""
+    probes: tuple[Case, ...] = ()
+    """Rows to race first, because they are where it would show."""
 
 
 @attrs.frozen
@@ -47,6 +54,12 @@ class Setting:
     instructions: Mapping[str, str]
     """The system prompt of each reflecting role."""
     bus: Bus
+    rules: Rules = attrs.Factory(Rules)
+    must_pass: Sequence[str] = ()
+    """The keys of some of `cases`."""
+    embedding_model: str = ""
+    shrinking: bool = False
+    """Whether the aim is a smaller context rather than a better one."""
 
 
 @attrs.frozen
@@ -54,6 +67,7 @@ class Brief:
     setting: Setting
     incumbent: Incumbent
     history: Sequence[Generation]
+    lineage: Lineage
     size: int
     """How many small edits to propose."""
     random: Random
@@ -70,17 +84,33 @@ class Brief:
         return names if len(names) > 1 else []
 
     @property
+    def unlocked(self) -> list[str]:
+        """Those of the components that may change."""
+        return [name for name in self.components if name not in self.setting.rules.locks]
+
+    @property
+    def room(self) -> float:
+        """The tokens that may still be added."""
+        return self.setting.rules.room(self.context)
+
+    @cached_property
     def dead_ends(self) -> list[Edit]:
-        return [edit for generation in self.history for edit in generation.dead_ends]
+        return [*self.lineage.abandoned_edits(), *(edit for past in self.history for edit in past.dead_ends)]
 
     def is_new(self, edit: Edit) -> bool:
         return edit not in self.dead_ends and self.context.edited(edit) != self.context
 
     async def failures(self, count: int) -> list[Failure]:
-        """Up to `count` failures: those least often shown before, then the worst."""
+        """Up to `count` failures: must-pass rows, then those least often shown before, then the worst."""
         known, shown = await self.incumbent.failures(count), self.incumbent.shown
         self.random.shuffle(known)
-        return sorted(known, key=lambda failure: (shown[failure[0].key], failure[1].score))[:count]
+
+        def priority(failure: Failure) -> tuple[bool, int, float]:
+            case, outcome = failure
+            urgent = case.key in self.setting.must_pass and not self.setting.rules.passes(outcome)
+            return not urgent, shown[case.key], outcome.score or 0
+
+        return sorted(known, key=priority)[:count]
 
 
 Proposer = Callable[[Brief], Awaitable[Sequence[Proposal] | None]]

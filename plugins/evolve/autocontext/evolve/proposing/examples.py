@@ -3,36 +3,72 @@
 A program with several components gets none, since which of them gives the final answer is unknown.
 """
 
+import json
+from collections.abc import Sequence
 from itertools import islice, zip_longest
 
+from autocontext import logs
 from autocontext.context import Edit, Item
+from autocontext.errors import AutoctxError
+from autocontext.evolve.expense import item_tokens
+from autocontext.evolve.neighbours import Neighbours
 from autocontext.evolve.proposing import BROAD, Brief, Proposal
-from autocontext.knowledge import NEAREST_EXAMPLES
+from autocontext.knowledge import NEAREST_BY, NEAREST_EXAMPLES
 from autocontext.scenario import Case, input_text
 from autocontext.text import count, normalise
 
-NEAREST_COUNTS = (4, 8)
+USUAL_NEAREST, MOST_NEAREST = 4, 8
+MOST_NEAREST_TURNS = 3
+PARAMETER_TOKENS = 10
+WORTH_A_MODEL = 0.03
 LARGEST_POOL = 2000
 LONGEST_EXAMPLE = 4000
 FIXED_AT_ONCE = 8
 MOST_FIXED = 24
-MOST_FIXED_CHARACTERS = 12_000
+MOST_FIXED_TOKENS = 3000
 
 
 async def nearest(brief: Brief) -> list[Proposal] | None:
-    """Retrieve examples for each input; if that is in place, refresh the pool or retrieve more."""
+    """Retrieve examples for each input. Once that is in place: refresh the pool, then try fewer or more."""
     usable = (case for case in brief.setting.cases if _can_show(brief, case) and _size(case) <= LONGEST_EXAMPLE)
-    pool = [_example(case, case.expected or "", retrieved=True) for case in islice(usable, LARGEST_POOL)]
-    if brief.setting.static or brief.components or len(pool) <= NEAREST_COUNTS[0]:
+    cases = list(islice(usable, LARGEST_POOL))
+    if brief.setting.static or brief.components or len(cases) <= USUAL_NEAREST:
         return None
-    current = brief.context.parameter(NEAREST_EXAMPLES) or 0
-    stale = {item.id for item in brief.context.of("example", retrieved=True)} - {item.id for item in pool}
-    for shown in (number for number in NEAREST_COUNTS if current <= number <= (2 * current or NEAREST_COUNTS[0])):
-        summary = f"Show each input its {shown} nearest of {count(len(pool), 'example')}."
-        edit = Edit(summary, (Item(NEAREST_EXAMPLES, "parameter", str(shown)), *pool), tuple(sorted(stale)))
-        if brief.is_new(edit):
-            return [Proposal(edit, reach=BROAD, costly=True)]
+    context, current = brief.context, brief.context.parameter(NEAREST_EXAMPLES) or 0
+    turns = [generation for generation in brief.history if generation.proposer == "nearest"]
+    if len(turns) >= MOST_NEAREST_TURNS or (turns and not turns[-1].adopted and turns[-1].decision != "vetoed"):
+        return None
+    model, reliability = _likeness(cases, brief.setting.embedding_model)
+    old = context.of("example", retrieved=True)
+    bare = context.edited(Edit("", remove=(NEAREST_EXAMPLES, NEAREST_BY, *(item.id for item in old))))
+    room = brief.setting.rules.room(bare) - PARAMETER_TOKENS
+    everything = [_example(case, case.expected or "", retrieved=True) for case in cases]
+    # Where the nearest example is right more often than the model is, the others only distract it.
+    distracted = reliability > (brief.incumbent.score or 0)
+    following = max(current // 2, 1) if distracted else min(2 * current, MOST_NEAREST)
+    for shown in (current, following) if current else (USUAL_NEAREST, 2, 1):
+        pool = [item for item in everything if shown * item_tokens(item) <= room]
+        parameters = [Item(NEAREST_EXAMPLES, "parameter", str(shown)), Item(NEAREST_BY, "parameter", json.dumps(model))]
+        stale = {item.id for item in old} - {item.id for item in pool}
+        summary = f"Show each input its {shown} nearest of {count(len(pool), 'example')}{model and ', by meaning'}."
+        edit = Edit(summary, (*parameters, *pool), tuple(sorted(stale)))
+        if 2 * len(pool) > len(everything) and brief.is_new(edit):
+            return [Proposal(edit, reach=BROAD, costly=shown >= current, saves=shown < current)]
     return None
+
+
+def _likeness(cases: Sequence[Case], embedding_model: str) -> tuple[str, float]:
+    """The embedding model, if its neighbours have clearly more alike answers; and how good the nearest one is."""
+    model, neighbours = "", Neighbours(cases)
+    if embedding_model:
+        try:
+            by_meaning = Neighbours(cases, embedding_model)
+        except AutoctxError as error:
+            logs.logger().warning("finding examples by their words alone", error=str(error))
+        else:
+            if by_meaning.agreement(USUAL_NEAREST) > neighbours.agreement(USUAL_NEAREST) + WORTH_A_MODEL:
+                model, neighbours = embedding_model, by_meaning
+    return model, neighbours.agreement(1)
 
 
 async def fixed(brief: Brief) -> list[Proposal] | None:
@@ -46,13 +82,13 @@ async def fixed(brief: Brief) -> list[Proposal] | None:
         return None
     # Most rows must stay out of the prompt, to race on.
     room = min(max(FIXED_AT_ONCE, len(brief.setting.labels)), MOST_FIXED - len(present), len(brief.setting.cases) // 4)
-    characters = MOST_FIXED_CHARACTERS - sum(len(input_text(item.inputs) + item.text) for item in present)
+    tokens = min(MOST_FIXED_TOKENS - sum(map(item_tokens, present)), brief.room)
     chosen: dict[str, tuple[Case, Item]] = {}
     for case, answer in worked or _answers(brief):
-        item, size = _example(case, answer), len(input_text(case.inputs) + answer)
-        if len(chosen) < room and size <= characters and item not in present and item.id not in chosen:
+        item = _example(case, answer)
+        if len(chosen) < room and item_tokens(item) <= tokens and item not in present and item.id not in chosen:
             chosen[item.id] = case, item
-            characters -= size
+            tokens -= item_tokens(item)
     if not chosen:
         return None
     cases, items = zip(*chosen.values(), strict=True)

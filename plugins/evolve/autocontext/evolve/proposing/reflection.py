@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
@@ -32,11 +32,13 @@ from autocontext.text import abridge, clip, normalise, one_line
 T = TypeVar("T")
 FAILURES_PER_LESSON = 3
 FAILURES_PER_REWRITE = 6
-MOST_STANDING_LESSONS = 12
+MOST_STANDING_LESSONS = 24
 """Further lessons are retrieved for each input, where that is allowed."""
 MOST_RETRIEVED_LESSONS = 48
 """Beyond this, a new one takes the place of the oldest."""
 LESSON_LENGTHS = range(12, 800)
+SHORTEST_USEFUL_TOKENS = 12
+WORDS_PER_TOKEN = 0.6
 LONGEST_DIAGNOSIS = 800
 LONGEST_BOUND = 1900
 """llama.cpp refuses a schema with a higher bound."""
@@ -47,7 +49,9 @@ SHORTEST_QUOTATION = 40
 _PLACEHOLDER = re.compile(r"\{+ ?\w+ ?\}+")
 
 
-async def lessons(brief: Brief) -> list[Proposal]:
+async def lessons(brief: Brief) -> list[Proposal] | None:
+    if brief.room < SHORTEST_USEFUL_TOKENS:
+        return None
     failures = await brief.failures(FAILURES_PER_LESSON * brief.size)
     # Mixed failures give a lesson more to mend. When that keeps failing, like ones may show a pattern.
     setbacks = sum(generation.proposer == "lessons" and not generation.adopted for generation in brief.history)
@@ -81,7 +85,7 @@ async def lessons(brief: Brief) -> list[Proposal]:
         ):
             continue
         component = reply.component if isinstance(reply, PlacedLesson) else ""
-        if brief.components and component not in brief.components:
+        if brief.components and component not in brief.unlocked:
             continue
         known.add(normalise(text))
         cases = tuple(case for case, _ in group)
@@ -101,10 +105,12 @@ async def lessons(brief: Brief) -> list[Proposal]:
     return proposals
 
 
-async def rewrite(brief: Brief) -> list[Proposal]:
-    failures = await brief.failures(FAILURES_PER_REWRITE)
+async def rewrite(brief: Brief) -> list[Proposal] | None:
     targets = {name: brief.context.instructions[name] for name in brief.components}
     targets = targets or {"": next(item for item in brief.context.items if item.id == INSTRUCTION)}
+    if not (targets := {name: item for name, item in targets.items() if not brief.setting.rules.is_locked(item)}):
+        return None
+    failures = await brief.failures(FAILURES_PER_REWRITE)
     short = all(len(item.text) < LONGEST_BOUND / 2 for item in targets.values())
     bound = {"instruction": LONGEST_BOUND} if short else {}
     kind: type[Rewrite | PlacedRewrite] = PlacedRewrite if brief.components else Rewrite
@@ -148,7 +154,7 @@ async def _consult(
             messages,
             kind,
             diagnosis=LONGEST_DIAGNOSIS,
-            component=brief.components,
+            component=brief.unlocked,
             **longest,
         )
     except CallError as error:
@@ -170,6 +176,7 @@ def _background(brief: Brief) -> str:
             f"{item.id}{item.component and f' in {item.component}'}: {item.text}" for item in context.of("lesson")
         ),
         "dead_ends": "\n".join(f"- {edit.summary}" for edit in brief.dead_ends[-DEAD_ENDS_SHOWN:]),
+        "limits": "\n".join(_limits(brief)),
     }
     if task.has_program:
         components["strategy_interface"] = ""
@@ -187,6 +194,13 @@ def _background(brief: Brief) -> str:
     return "\n\n".join(f"# {_HEADINGS.get(name, name)}\n{text}" for name, text in components.items() if text)
 
 
+def _limits(brief: Brief) -> Iterator[str]:
+    if brief.setting.rules.max_context_tokens:
+        yield f"The prompt may grow by {max(brief.room, 0) * WORDS_PER_TOKEN:.0f} words at most."
+    for passage in brief.setting.rules.passages(brief.context):
+        yield f"This must stay, word for word: {passage}"
+
+
 _HEADINGS = {
     "scenario_rules": "Goal",
     "evaluation_criteria": "Scoring",
@@ -194,6 +208,7 @@ _HEADINGS = {
     "strategy_interface": "Rest of the prompt, which cannot change",
     "operational_lessons": "Current lessons",
     "dead_ends": "Attempts that failed",
+    "limits": "Limits",
     "program": "How it is used",
 }
 

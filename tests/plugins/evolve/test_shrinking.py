@@ -1,0 +1,87 @@
+"""Same quality, cheaper."""
+
+import pytest
+
+from autocontext.evolve import shrink
+from autocontext.knowledge import load
+from tests.world import DEPOTS, cargo_in, jsonl, learns_from_examples, learns_from_lessons, parcels, role_of
+
+WAFFLE = "Our firm was founded long ago and is proud of its history."
+
+
+@pytest.fixture
+def solve(kit, solve):
+    kit.write("parcels.jsonl", jsonl(parcels(500)))
+    return solve
+
+
+def test_lessons_that_earn_nothing_go_and_each_is_credited(kit, solve):
+    kit.model(learns_from_lessons)
+    kit.json(*solve, "--static", "--prompt-text", f"Name the depot.\n\n{WAFFLE}")
+    kit.model(lambda r: "north" if "apples" in r.messages[-1].content else learns_from_lessons(r))
+    report = kit.json("shrink", "depots", "--lock", "Name the depot.")
+    assert (report["verdict"], report["baseline_score"], report["best_score"]) == ("promoted", 1, 1)
+    assert report["expense_after"]["tokens_in"] < report["expense_before"]["tokens_in"]
+    worth = {cargo_in(credit["part"]): credit["worth"] for credit in report["credit"]}
+    assert (worth["apples"], worth[""], worth["bricks"] > 0.3) == (0, 0, True)
+    prompt = load("depots").messages("x")[0]["content"]
+    assert [text in prompt for text in ("apples", WAFFLE, "bricks", "Name the depot.")] == [False, False, True, True]
+    assert load("depots").proven
+
+
+def test_examples_are_halved_while_that_loses_nothing(kit, solve):
+    kit.model(learns_from_examples)
+    kit.json(*solve)
+    report = kit.json("shrink", "depots")
+    assert (report["verdict"], len(load("depots").messages("eggs"))) == ("promoted", 4)
+    assert "loses less than 5 points" in kit.run("show").stdout
+
+
+def two_models(small_knows):
+    def model(request):
+        if request.model != "small" or role_of(request.messages) != "competitor":
+            return DEPOTS.get(cargo_in(request.messages[-1].content), "{}")
+        return learns_from_examples(request) if cargo_in(request.messages[-1].content) in small_knows else "lost"
+
+    return model
+
+
+def test_a_cheaper_model_is_taught_and_then_proven(kit, solve):
+    model = kit.model(two_models(DEPOTS))
+    kit.json(*solve)
+    report = kit.json("shrink", "depots", "--model", "small")
+    assert (report["verdict"], report["changes"][0]) == ("promoted", "Use scripted/small in place of scripted/script.")
+    assert load("depots").model == "small"
+    assert {request.model for request in model.requests if request.schema} <= {"script"}
+
+
+def test_a_model_that_is_not_as_good_replaces_nothing(kit, solve):
+    kit.model(two_models(["apples", "bricks", "cloth", "eggs", "flour"]))
+    kit.json(*solve)
+    assert kit.json("shrink", "depots", "--model", "small", "--iterations", 1)["verdict"] != "promoted"
+    assert load("depots").model == "script"
+    assert kit.json("run", "depots", "--dry-run")["models"]["competitor"] == "scripted/script"
+
+
+def test_the_same_context_can_be_proven_on_another_model_unless_that_is_no_cheaper(kit, solve):
+    model = kit.model(two_models(()), usd_per_token=1e-7)
+    kit.json(*solve)
+    assert kit.json("shrink", "depots", "--model", "twin")["veto"] == "it is no cheaper"
+    assert load("depots").model == "script"
+    model.usd_per_token = None
+    assert kit.json("shrink", "depots", "--model", "twin")["verdict"] == "promoted"
+    assert (load("depots").model, load("depots").proven) == ("twin", True)
+
+
+def test_a_margin_that_the_rows_cannot_prove_is_refused(kit, solve):
+    kit.write("parcels.jsonl", jsonl(parcels(100)))
+    model = kit.model(learns_from_examples)
+    kit.json(*solve)
+    model.requests.clear()
+    result = kit.run("shrink", "depots")
+    assert (result.exit_code, "Raise --margin" in result.stderr, model.requests) == (2, True, [])
+
+
+def test_it_can_be_planned_from_python(kit, solve):
+    kit.json(*solve, "--provider", "deterministic", "--iterations", 1)
+    assert shrink("depots", margin=10, dry_run=True).margin == 0.1
