@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 from autocontext.models import Endpoint, Message, Request
+from tests.world import jsonl
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
@@ -77,3 +78,19 @@ def test_a_llama_cpp_server(kit, llama):
     ]
     too_long = kit.run("apply", "tickets", "--input", "word " * 9000)
     assert (too_long.exit_code, "answered 400" in too_long.stderr) == (3, True)
+
+
+def test_examples_are_found_by_meaning_where_words_fail(kit):
+    things = {
+        "fruit": "apple banana cherry grape lemon mango melon peach pear plum apricot kiwi papaya raspberry pineapple",
+        "animal": "horse tiger wolf rabbit zebra camel otter goat lion monkey giraffe donkey elephant leopard deer",
+        "vehicle": "truck bus sedan tractor van scooter motorcycle tram taxi jeep lorry limousine train bicycle car",
+    }
+    rows = [{"input": word, "expected": kind} for kind, words in things.items() for word in words.split()]
+    kit.write("things.jsonl", jsonl(rows))
+    kit.write("sealed.jsonl", jsonl(row | {"input": f"the {row['input']}s"} for row in rows))
+    kit.setenv(AUTOCONTEXT_EMBEDDING_MODEL="")
+    kit.model(lambda request: request.messages[-2].content)
+    report = kit.json("solve", "Sort", "--data", "things.jsonl", "--sealed", "sealed.jsonl", "--iterations", 1)
+    assert (report["verdict"], report["changes"][0].endswith("by meaning.")) == ("promoted", True)
+    assert kit.json("apply", "sort", "--input", "strawberry")["outputs"] == ["fruit"]

@@ -11,7 +11,7 @@ from autocontext.operations import param
 
 @attrs.frozen(kw_only=True)
 class SearchOptions(BatchOptions):
-    iterations: int | None = param("Generations to run. If not given, until progress stalls.", None, minimum=1)
+    iterations: int | None = param("Generations to run. If not given, until a plateau.", None, minimum=1)
     seed: int | None = param("Seeds the search, not the split. If not given, the count of earlier runs.", None)
     run_id: str = param("An id for this run, in place of a random one.", "", metavar="ID")
     dry_run: bool = param("Show the plan and stop, without calling a model.", False)
