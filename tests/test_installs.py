@@ -4,6 +4,7 @@ They install the last commit, not the working tree.
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -50,7 +51,11 @@ def assert_solves(programs, clone):
 def test_pip_from_built_wheels(kit, clone, env):
     run(UV, "build", "--all-packages", "--out-dir", kit.folder / "dist", cwd=clone)
     # Named as files, so that no index is ever asked for one of our names.
-    run(env / "pip", "install", *(path for path in (kit.folder / "dist").glob("*.whl") if "local" not in path.name))
+    run(
+        env / "pip",
+        "install",
+        *(path for path in (kit.folder / "dist").glob("*.whl") if not re.search("local|transformers", path.name)),
+    )
     assert_solves(env, clone)
     missing = subprocess.run(
         [env / "autoctx", "apply", "route", "--input", "x", "--provider", "local"], capture_output=True

@@ -1,37 +1,49 @@
 """A conversation as one cell of text. An assistant message with no content is a turn left for the model to take."""
 
+import ast
 import json
 from collections.abc import Sequence
+from typing import get_args
 
-from autocontext.models import Message, plain
-from autocontext.records import structure
+from autocontext.models import Speaker, Turn, plain
+from autocontext.records import Json, structure
 
-GAP = Message("assistant", "")
+GAP = Turn("assistant", "")
+_ROLES = {role: role for role in get_args(Speaker)} | {"developer": "system", "human": "user", "ai": "assistant"}
 
 
-def spell(turns: Sequence[Message]) -> str:
+def spell(turns: Sequence[Turn]) -> str:
     return json.dumps(plain(turns), ensure_ascii=False)
 
 
-def parse(text: str) -> list[Message]:
-    """Chat messages as JSON, or a `ValueError` that says why they are not."""
+def parse(text: str, *, texts: bool = False) -> list[Turn]:
+    """Chat messages, or a `ValueError` that says why they are not. With `texts`, a list of texts is a user's turns."""
     try:
-        found = json.loads(text)
-    except (ValueError, RecursionError) as error:
+        # Data frames write a list as Python spells it.
+        found = ast.literal_eval(text) if text.startswith(("['", "[{'")) else json.loads(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
         raise ValueError("it is not JSON") from error
+    if texts and isinstance(found, list) and found and all(isinstance(turn, str) for turn in found):
+        return [turn for said in found for turn in (GAP, Turn("user", said))][1:]
     if not (isinstance(found, list) and found and all(isinstance(turn, dict) for turn in found)):
         raise ValueError('it is not a list like [{"role": "user", "content": "..."}]')
-    if any(turn.get("tool_calls") for turn in found):
-        raise ValueError("it has tool calls")
-    return [structure({"role": turn.get("role"), "content": _text(turn.get("content"))}, Message) for turn in found]
+    return list(map(_turn, found))
 
 
-def turns_of(text: str) -> list[Message]:
+def turns_of(text: str, *, texts: bool = False) -> list[Turn]:
     """The same, where other text is a conversation's first message."""
     try:
-        return parse(text)
+        return parse(text, texts=texts)
     except ValueError:
-        return [Message("user", text)]
+        return [Turn("user", text)]
+
+
+def _turn(found: Json) -> Turn:
+    said = {str(key).lower(): value for key, value in found.items()}
+    role = str(said.get("role")).strip().lower()
+    if role not in _ROLES or said.get("tool_calls"):
+        raise ValueError(f"it may have only system, user and assistant messages of text, and one's role is {role!r}")
+    return structure({"role": _ROLES[role], "content": _text(said.get("content"))}, Turn)
 
 
 def _text(content: object) -> object:

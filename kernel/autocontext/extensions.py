@@ -100,12 +100,16 @@ class Bus:
         self._manager.register(_Subscription(name, handler))
         return handler
 
+    def hears(self, name: str) -> bool:
+        """Whether a payload is worth building."""
+        return any(_subject(impl.plugin) in (name, EVERY_EVENT) for impl in self._manager.hook.on_event.get_hookimpls())
+
     def emit(
         self, name: str, payload: Mapping[str, Any] | None = None, metadata: Mapping[str, Any] | None = None
     ) -> Event:
         event = Event(str(name), dict(payload or {}), dict(metadata or {}))
         impls = self._manager.hook.on_event.get_hookimpls()
-        for impl in sorted(impls, key=lambda i: getattr(i.plugin, "event_name", EVERY_EVENT) == EVERY_EVENT):
+        for impl in sorted(impls, key=lambda i: _subject(i.plugin) == EVERY_EVENT):
             try:
                 event.absorb(impl.function(event))
             except FOREIGN_FAILURES as error:
@@ -144,6 +148,10 @@ class Bus:
         except FOREIGN_FAILURES as error:
             raise PluginError(f"Extension {reference} failed to register: {describe(error)}") from error
         self.extensions.append(reference)
+
+
+def _subject(plugin: object) -> str:
+    return getattr(plugin, "event_name", EVERY_EVENT)
 
 
 def _needs_argument(function: Callable[..., object]) -> bool:

@@ -5,7 +5,7 @@ The records are named tuples because importing attrs would add a fifth to the co
 """
 
 from enum import Flag, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import pluggy
 
@@ -35,6 +35,8 @@ class Op(NamedTuple):
     effects: Effect = Effect.READS
     tool: str = ""
     """Its name where there is no `autoctx` before it to give context. Defaults to `name`."""
+    local_only: bool = False
+    """Whether to withhold it from doors that a model or a network can reach."""
 
 
 class Backend(NamedTuple):
@@ -48,6 +50,12 @@ class Backend(NamedTuple):
     """Where its own key is looked for. A backend that names any needs a key."""
     stand_in: bool = False
     """True when no model is behind it, so that its results are kept apart from real ones."""
+    kind: Literal["", "server", "agent"] = ""
+    """A local server or an agent's program is looked for when no provider is named, as is a key."""
+    aliases: tuple[str, ...] = ()
+    base_url: str = ""
+    url_variables: tuple[str, ...] = ()
+    model_variables: tuple[str, ...] = ()
 
 
 class Offer(NamedTuple):

@@ -3,12 +3,7 @@
 import attrs
 
 from autocontext.hooks import Backend, Offer, Op
-from autocontext.operations import Call, Result
-
-
-@attrs.frozen
-class Everything:
-    pass
+from autocontext.operations import Call, Nothing, Result
 
 
 @attrs.frozen
@@ -33,7 +28,7 @@ class Inventory(Result):
         return "\n".join(lines) or "No plugins are installed."
 
 
-async def list_plugins(params: Everything, call: Call) -> Inventory:
+async def list_plugins(params: Nothing, call: Call) -> Inventory:
     plugins = call.app.plugins
     offered: dict[str, list[Op | Backend | Offer]] = {
         "operations": [*plugins.offers("operations", Op).values()],

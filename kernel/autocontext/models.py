@@ -1,26 +1,68 @@
 """The contract between those who ask a model and those who provide one."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, Protocol
 
 import attrs
 
+from autocontext.errors import RejectedError
 from autocontext.records import Json
 
 Speaker = Literal["system", "user", "assistant"]
-Stop = Literal["complete", "truncated", "refused"]
+Stop = Literal["complete", "tool_calls", "truncated", "refused"]
+OnText = Callable[[str], None]
+NEW_SESSION = "new"
+
+
+@attrs.frozen
+class Tool:
+    name: str
+    description: str
+    parameters: Json
+    """A JSON Schema."""
+
+
+@attrs.frozen
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """JSON as the model wrote it, so perhaps not valid."""
 
 
 @attrs.frozen
 class Message:
+    role: Literal[Speaker, "tool"]
+    content: str
+    images: tuple[str, ...] = ()
+    """URLs, which may be `data:` ones."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+    """The call that a tool's message answers."""
+    native: Json = attrs.field(factory=dict, hash=False)
+    """By backend, what it wants sent back as it came, such as signed reasoning."""
+
+
+@attrs.frozen
+class Turn:
+    """A message of text alone, as users write them in files."""
+
     role: Speaker
     content: str
 
 
-def plain(messages: Sequence[Message]) -> list[dict[str, str]]:
-    """Messages as every chat API spells them."""
+def plain(messages: Sequence[Message | Turn]) -> list[dict[str, str]]:
+    """Messages of text, as every chat API spells them."""
     return [{"role": message.role, "content": message.content} for message in messages]
+
+
+def embedded(image: str) -> tuple[str, str]:
+    """The media type and the base64 of a `data:` URL."""
+    media_type, marker, data = image.removeprefix("data:").partition(";base64,")
+    if not (marker and image.startswith("data:")):
+        raise RejectedError("This provider takes an image as a file or a base64 data: URL, and fetches none.")
+    return media_type, data
 
 
 @attrs.frozen
@@ -35,6 +77,21 @@ class Request:
     """A wish: models that take no temperature are sent none."""
     sample: str = ""
     """Tells deliberate repeats of one request apart in the ledger."""
+    tools: tuple[Tool, ...] = ()
+    effort: str = ""
+    """How hard a reasoning model thinks, in its provider's words."""
+    workspace: str = ""
+    """A folder in which an agent may use its own tools. Without one, it has none."""
+    session: str = ""
+    """An agent's session to go on with, or `NEW_SESSION` to start one that can be."""
+
+    @property
+    def system(self) -> str:
+        return "\n\n".join(message.content for message in self.messages if message.role == "system")
+
+    @property
+    def turns(self) -> list[Message]:
+        return [message for message in self.messages if message.role != "system"]
 
 
 @attrs.frozen
@@ -48,6 +105,9 @@ class Usage:
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*map(operator.add, attrs.astuple(self), attrs.astuple(other)))
 
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(*map(operator.sub, attrs.astuple(self), attrs.astuple(other)))
+
 
 @attrs.frozen
 class Reply:
@@ -55,17 +115,38 @@ class Reply:
     usage: Usage = Usage()
     stop: Stop = "complete"
     cost_usd: float | None = None
-    """Unless the provider knows it, filled in afterwards, as `seconds` is. None when the price is unknown."""
+    """Unless the provider knows it, filled in afterwards, as the next two are. None if the price is unknown."""
     seconds: float = 0.0
+    model: str = ""
+    """Who answered, as `provider/model`."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    native: Json = attrs.field(factory=dict, hash=False)
+    session: str = ""
+
+    @property
+    def message(self) -> Message:
+        """To add to the conversation."""
+        return Message("assistant", self.text, tool_calls=self.tool_calls, native=self.native)
+
+
+@attrs.frozen
+class Embeddings:
+    vectors: list[list[float]]
+    usage: Usage = Usage()
 
 
 @attrs.frozen
 class Endpoint:
-    """Where a provider sends its calls. An empty `base_url` means its own."""
+    """Where a provider sends its calls."""
 
     base_url: str = ""
     api_key: str = attrs.field(default="", repr=False)
     timeout: float = 300
+    backend: str = ""
+    """Its name, for a target that serves several."""
+    options: Json = attrs.field(factory=dict, repr=False)
+    """What a preset says beyond the settings that all backends have."""
+    environ: Mapping[str, str] = attrs.field(factory=dict, repr=False)
 
 
 class Provider:
@@ -74,10 +155,25 @@ class Provider:
     max_tokens = 4096
     """Room for a reply when the user sets none."""
     concurrency = 8
+    most_concurrency = 0
+    """How far `concurrency` may grow, if the provider answers 429 when it has had enough."""
+    stateful = False
+    """Whether it can take only one call at a time, whatever the user asks for."""
+    features: frozenset[str] = frozenset()
+    """Of "tools", "images" and "agent" (a workspace and sessions). A request that needs another is refused for it."""
 
     async def complete(self, request: Request) -> Reply:
         """Answer, or raise `TransientError`, `RejectedError` or `ProviderError`."""
         raise NotImplementedError
+
+    async def stream(self, request: Request, on_text: OnText) -> Reply:
+        """The same, passing the text on as it comes."""
+        reply = await self.complete(request)
+        on_text(reply.text)
+        return reply
+
+    async def embed(self, model: str, texts: Sequence[str]) -> Embeddings:
+        raise RejectedError("This provider has no embeddings.")
 
     def cost(self, model: str, usage: Usage) -> float | None:
         """US dollars, or None when unknown."""
@@ -87,8 +183,12 @@ class Provider:
         """What is served here, asked when no model is named."""
         return []
 
+    async def obstacle(self) -> str:
+        """Why it cannot be used now, or "". Finding out must be quick and cost nothing."""
+        return ""
+
     async def close(self) -> None:
-        """Release connections."""
+        """Release connections and processes."""
 
 
 class Model(Protocol):

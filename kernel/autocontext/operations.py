@@ -54,6 +54,11 @@ def param(
     return attrs.field(default=default, validator=check_bounds, metadata=metadata)
 
 
+@attrs.frozen
+class Nothing:
+    """The parameters of an operation that has none."""
+
+
 class Result:
     """Base of every operation's result record."""
 
@@ -133,7 +138,8 @@ class Operation:
         return schema
 
     async def perform(self, arguments: Mapping[str, object], call: Call) -> Result:
-        if not call.local and (withheld := self.local_only & arguments.keys()):
+        withheld = {self.op.name} if self.op.local_only else self.local_only & arguments.keys()
+        if withheld and not call.local:
             raise InputError(f"{', '.join(sorted(withheld))} can be given only on the command line or in Python.")
         try:
             return await self.function(parameters(arguments, self.params), call)

@@ -31,7 +31,14 @@ class Settings:
         for folder in (cwd, *cwd.parents):
             if (folder / PROJECT_FILE).is_file():
                 return cls(cwd, folder, environ, _read_project(folder / PROJECT_FILE))
+            if project := _in_package(folder / "package.json"):
+                return cls(cwd, folder, environ, project)
         return cls(cwd, cwd, environ, {})
+
+    @property
+    def config_folder(self) -> Path:
+        """The user's own, which no project can move."""
+        return self.path("CONFIG_DIR", project_key="", default=Path.home() / ".config" / "autoctx")
 
     def get(self, name: str = "", *, project_key: str = "") -> str:
         """`AUTOCONTEXT_<name>`, else the project file's key, else "".
@@ -44,10 +51,7 @@ class Settings:
         return "" if found is None else str(found)
 
     def flag(self, name: str) -> bool:
-        value = self.get(name).lower()
-        if value not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
-            raise InputError(f"{PREFIX}{name} must be true or false, not {value!r}.")
-        return value in ("1", "true", "yes", "on")
+        return is_true(self.get(name), PREFIX + name)
 
     def whole_number(self, name: str, *, project_key: str = "") -> int | None:
         value = self.get(name, project_key=project_key)
@@ -67,6 +71,22 @@ class Settings:
         return default
 
 
+def is_true(given: object, name: str) -> bool:
+    value = str(given or "").strip().lower()
+    if value not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+    return value in ("1", "true", "yes", "on")
+
+
+def _in_package(path: Path) -> dict[str, object]:
+    """A package.json that cannot be read is another tool's concern."""
+    try:
+        found = _read_project(path).get("autoctx") if path.is_file() else None
+    except InputError:
+        return {}
+    return _snake_cased(found) if isinstance(found, dict) else {}
+
+
 def _read_project(path: Path) -> dict[str, object]:
     try:
         found = json.loads(read_text(path, limit=1_000_000))
@@ -74,5 +94,9 @@ def _read_project(path: Path) -> dict[str, object]:
         raise InputError(f"{path} is not valid JSON: {error}") from error
     if not isinstance(found, dict):
         raise InputError(f"{path} must hold a JSON object.")
+    return _snake_cased(found)
+
+
+def _snake_cased(found: dict[str, object]) -> dict[str, object]:
     camel_cased = {re.sub("(?<=[a-z])(?=[A-Z])", "_", key).lower(): value for key, value in found.items()}
     return camel_cased | found

@@ -27,6 +27,7 @@ class ScriptedProvider(Provider):
     script: Callable[[Request], str | Reply]
     usd_per_token: float | None = None
     requests: list[Request] = attrs.Factory(list)
+    features = frozenset(("tools", "images"))
 
     async def complete(self, request: Request) -> Reply:
         self.requests.append(request)
@@ -102,9 +103,13 @@ class Kit:
 @pytest.fixture
 def kit(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Kit]:
     for name in list(os.environ):
-        if name.startswith("AUTOCONTEXT_") or name.endswith("_API_KEY"):
+        if name.startswith(("AUTOCONTEXT_", "AZURE_OPENAI_", "OLLAMA_")) or name.endswith(("_API_KEY", "_BASE_URL")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("AUTOCONTEXT_EMBEDDING_MODEL", "none")  # It would be downloaded.
+    # Nothing of the machine is looked at: not its logins, its servers or its agents.
+    monkeypatch.setenv("AUTOCONTEXT_CONFIG_DIR", str(tmp_path / ".config"))
+    monkeypatch.setenv("AUTOCONTEXT_DISCOVER", "keys")
+    monkeypatch.setenv("AUTOCONTEXT_CACHE_DIR", str(tmp_path / ".cache"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     made = Kit(tmp_path, monkeypatch)

@@ -29,6 +29,10 @@ def as_cell(value: object) -> str:
     return str(value).replace("\r\n", "\n").strip()
 
 
+def is_loopback(url: str) -> bool:
+    return bool(re.match(r"https?://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(/|$)", url, re.IGNORECASE))
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that text cannot drive the terminal that shows it."""
     return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

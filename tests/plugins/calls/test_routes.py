@@ -1,15 +1,16 @@
+import asyncio
 import json
 
 import pytest
 
-from autocontext.calls import ModelOptions, ModelRef, pinned_route, route_for
+from autocontext.calls import ModelOptions, ModelRef, Roles
 from autocontext.errors import InputError
 
 HERE, THERE = "http://127.0.0.1:1/v1", "http://127.0.0.1:2/v1"
 
 
 def resolve(kit, role="competitor", main=True, fallback=None, **flags):
-    route = route_for(kit.app(), role, ModelOptions(**flags), main=main, fallback=fallback)
+    route = asyncio.run(Roles(kit.app(), ModelOptions(**flags)).route(role, main=main, usual=fallback))
     return route.ref.provider, route.ref.base_url, route.api_key
 
 
@@ -22,7 +23,7 @@ def test_a_key_is_enough_to_choose_a_provider(kit):
 
 def test_models_resolve_by_flag_then_environment_then_project(kit):
     def model(**flags):
-        return route_for(kit.app(), "judge", ModelOptions(**flags)).ref.model
+        return asyncio.run(Roles(kit.app(), ModelOptions(**flags)).route("judge")).ref.model
 
     kit.write(".autoctx.json", json.dumps({"provider": "ollama", "model": "project"}))
     assert model() == "project"
@@ -61,8 +62,9 @@ def test_neither_a_project_file_nor_a_bundle_can_steer_a_key(kit):
 
 def test_a_resumed_run_does_not_take_a_key_set_for_another_address(kit):
     kit.setenv(AUTOCONTEXT_AGENT_BASE_URL=THERE, AUTOCONTEXT_AGENT_API_KEY="there")
-    assert pinned_route(kit.app(), "competitor", ModelRef("openai-compatible", "m", HERE)).api_key == ""
-    assert pinned_route(kit.app(), "competitor", ModelRef("openai-compatible", "m", THERE)).api_key == "there"
+    roles = Roles(kit.app(), ModelOptions())
+    routes = (roles.pinned("competitor", ModelRef("openai-compatible", "m", url)) for url in (HERE, THERE))
+    assert [asyncio.run(route).api_key for route in routes] == ["", "there"]
 
 
 @pytest.mark.parametrize("url", ["localhost:1", "http://me:hunter22@127.0.0.1:1", "http://127.0.0.1:1?key=hunter22"])

@@ -4,9 +4,10 @@ import time
 import attrs
 import pytest
 
-from autocontext.calls import Ceiling, ModelOptions, Session, ask_for, fan_out, route_for
+from autocontext.calls import Ceiling, ModelOptions, Roles, Session, ask_for, fan_out
 from autocontext.errors import BudgetError, CallError, ProviderError, RejectedError, TransientError
 from autocontext.models import Message, Reply, Request, Usage
+from autocontext.operations import Call
 
 
 def asking(text):
@@ -15,9 +16,11 @@ def asking(text):
 
 def with_model(app, work, ceiling=None, **options):
     async def main():
-        async with Session(app, **options) as session:
+        async with Session(Call(app), **options) as session:
             session.budget.ceiling = ceiling or session.budget.ceiling
-            return await work(await session.model("competitor", route_for(app, "competitor", ModelOptions()), 10))
+            return await work(
+                await session.model("competitor", await Roles(app, ModelOptions()).route("competitor"), 10)
+            )
 
     return asyncio.run(main())
 
@@ -42,7 +45,7 @@ def test_ceilings_hold_with_calls_in_flight(kit):
     assert len(provider.requests) == 5
     with pytest.raises(BudgetError, match=r"\$3"):
         ask_all(kit.app(), map(str, range(50, 99)), ceiling=Ceiling(99, 3.0), account="dear")
-    assert 2.4 < Session(kit.app(), "dear").bill().cost_usd <= 3
+    assert 2.4 < Session(Call(kit.app()), "dear").bill().cost_usd <= 3
 
 
 def test_a_refusal_is_free_and_a_time_out_is_billed_at_its_worst(kit):
@@ -55,7 +58,7 @@ def test_a_refusal_is_free_and_a_time_out_is_billed_at_its_worst(kit):
 
     kit.model(script, usd_per_token=0.001)
     [reply] = ask_all(kit.app(), ["a"], account="job")
-    bill = Session(kit.app(), "job").bill()
+    bill = Session(Call(kit.app()), "job").bill()
     assert (reply.text, bill.calls, bill.unanswered) == ("hi", 2, 1)
     assert bill.cost_usd > 0.5
 

@@ -37,6 +37,7 @@ def test_a_conversation_is_continued_and_its_closing_message_is_the_answer(kit):
     assert model.requests[0].messages[0].content == "Route {it}."
     history = chats(2)[1]["messages"][1:-1]
     assert load("chat").messages(history)[1:] == history
+    assert load("chat").messages(chats(2)[1]["messages"][:-1]) == load("chat").messages(history)
     assert kit.json("apply", "chat", "--input", json.dumps(history))["outputs"] == ["south"]
     assert kit.json("apply", "chat", "--data", "chats.jsonl")["score"] == 1
     assert "Send bricks" in kit.run("export", "chat", "--format", "prompt").stdout
@@ -88,3 +89,9 @@ def test_a_broken_conversation_is_named_by_its_line(kit, messages, cause):
     kit.write("chats.jsonl", jsonl([*({"messages": row["messages"][1:]} for row in chats(9)), {"messages": messages}]))
     result = kit.run("solve", "Route.", "--data", "chats.jsonl", "--dry-run")
     assert (result.exit_code, "line 10" in result.stderr, cause in result.stderr) == (2, True, True)
+
+
+def test_a_conversation_is_read_as_a_data_frame_writes_it(kit):
+    rows = "".join(f'"{[say("User", row["input"])]}",{row["expected"]}\n' for row in parcels(20))
+    kit.write("chats.csv", f"messages,expected\n{rows}")
+    assert kit.json("solve", "Route.", "--data", "chats.csv", "--dry-run")["conversation"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from autocontext.calls import session
+from autocontext.calls import model
 from autocontext.evolve.expense import context_tokens
 from autocontext.knowledge import load
 from autocontext.models import Reply, Usage
@@ -92,7 +92,7 @@ def test_a_gain_that_costs_too_much_is_vetoed(kit, solve):
 
 def test_a_gain_that_takes_too_long_is_vetoed(kit, solve, monkeypatch):
     clock = type("Clock", (), {"now": 0.0, "monotonic": lambda self: self.now})()
-    monkeypatch.setattr(session, "time", clock)
+    monkeypatch.setattr(model, "time", clock)
 
     def slow_on_long_prompts(request):
         clock.now += len(request.messages)
@@ -147,3 +147,15 @@ def test_classes_can_come_from_a_column(kit, solve):
     kit.write("parcels.jsonl", jsonl(row | {"Cargo kind": cargo_in(row["input"])} for row in parcels(180)))
     report = kit.json(*solve, "--iterations", 1, "--class-column", "cargo_kind", "--max-class-drop", 0)
     assert "'drums' fell" in report["veto"]
+
+
+def test_an_active_context_that_breaks_a_new_rule_is_replaced_by_one_that_keeps_it(kit, solve):
+    solve = (*solve, "--prompt-text", f"Name it. {POLICY}")
+    model = kit.model(rewrites_as("Use the atlas."))
+    kit.json(*solve)
+    report = kit.json(*solve, "--lock", POLICY)
+    assert (report["verdict"], "breaks your rules" in report["notes"][0]) == ("not_shown_better", True)
+    assert load("depots").proven
+    model.script = rewrites_as(f"Use the atlas. {POLICY}")
+    assert kit.json("run", "depots")["verdict"] == "promoted"
+    assert POLICY in load("depots").messages("x")[0]["content"]

@@ -66,7 +66,7 @@ def test_a_model_that_is_not_as_good_replaces_nothing(kit, solve):
 def test_the_same_context_can_be_proven_on_another_model_unless_that_is_no_cheaper(kit, solve):
     model = kit.model(two_models(()), usd_per_token=1e-7)
     kit.json(*solve)
-    assert kit.json("shrink", "depots", "--model", "twin")["veto"] == "it is no cheaper"
+    assert "is no cheaper" in kit.run("shrink", "depots", "--model", "twin").stderr
     assert load("depots").model == "script"
     model.usd_per_token = None
     assert kit.json("shrink", "depots", "--model", "twin")["verdict"] == "promoted"

@@ -10,13 +10,21 @@ import pytest
 from autocontext.errors import ProviderError, RejectedError, TransientError
 from autocontext.models import Endpoint, Message, Request, Usage
 from autocontext.providers.anthropic import Anthropic
-from autocontext.providers.openai import Ollama, OpenAI, compatible
+from autocontext.providers.openai import ChatCompletions
 from tests.server import completion, failure
 
-SCHEMA = {"type": "object", "properties": {}}
+SCHEMA = {"type": "object", "properties": {}, "additionalProperties": False}
 REQUEST = Request((Message("system", "Be brief."), Message("user", "Hi\u2028there")), SCHEMA, "m", 50)
 VERDICT = '{"reasoning": "Fine.", "score": 0.5}'
 JUDGE = ("judge", "-p", "task", "-o", "output", "-r", "rubric")
+
+
+def openai(endpoint):
+    return ChatCompletions(attrs.evolve(endpoint, backend="openai"))
+
+
+def compatible(endpoint):
+    return ChatCompletions(attrs.evolve(endpoint, backend="openai-compatible"))
 
 
 def complete(connect, url, request=REQUEST, **endpoint):
@@ -55,10 +63,9 @@ def test_anthropic(server):
 @pytest.mark.parametrize(
     ("connect", "model", "sampling"),
     [
-        (OpenAI, "gpt-5.5", {"max_completion_tokens": 50}),
-        (OpenAI, "gpt-4o", {"max_completion_tokens": 50, "temperature": 0}),
+        (openai, "gpt-5.5", {"max_completion_tokens": 50}),
+        (openai, "gpt-4o", {"max_completion_tokens": 50, "temperature": 0}),
         (compatible, "m", {"max_tokens": 50, "temperature": 0}),
-        (Ollama, "m", {"max_tokens": 50, "temperature": 0}),
     ],
 )
 def test_chat_completions(server, connect, model, sampling):
@@ -77,9 +84,9 @@ def test_chat_completions(server, connect, model, sampling):
     [
         (Anthropic, message("max_tokens"), "truncated"),
         (Anthropic, message("schema_enforcement_failed"), "refused"),
-        (OpenAI, completion("ok", "length"), "truncated"),
-        (OpenAI, completion(None, "content_filter"), "refused"),
-        (OpenAI, {"choices": [{"message": {"content": None, "refusal": "No."}, "finish_reason": "stop"}]}, "refused"),
+        (openai, completion("ok", "length"), "truncated"),
+        (openai, completion(None, "content_filter"), "refused"),
+        (openai, {"choices": [{"message": {"content": None, "refusal": "No."}, "finish_reason": "stop"}]}, "refused"),
     ],
 )
 def test_stop_reasons(server, connect, body, stop):
@@ -106,7 +113,7 @@ def test_stop_reasons(server, connect, body, stop):
 def test_failures_are_sorted_by_what_to_do(server, reply, kind):
     server.replies(reply)
     with pytest.raises(kind) as caught:
-        complete(OpenAI, server.url)
+        complete(openai, server.url)
     assert type(caught.value) is kind
 
 
@@ -116,35 +123,35 @@ def test_failures_are_sorted_by_what_to_do(server, reply, kind):
 def test_the_wait_that_a_server_asks_for(server, headers, wait):
     server.replies(failure(429, **headers))
     with pytest.raises(TransientError) as caught:
-        complete(OpenAI, server.url)
+        complete(openai, server.url)
     assert caught.value.wait == wait
 
 
 def test_a_time_out_may_have_been_billed_and_a_refused_connection_was_not(server):
     server.respond = lambda request: time.sleep(0.5) or completion("late")
     with pytest.raises(TransientError, match="did not answer") as slow:
-        complete(OpenAI, server.url, timeout=0.1)
+        complete(openai, server.url, timeout=0.1)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(TransientError, match="Cannot reach") as refused:
-            complete(OpenAI, f"http://127.0.0.1:{closed.getsockname()[1]}")
+            complete(openai, f"http://127.0.0.1:{closed.getsockname()[1]}")
     assert (slow.value.billable, refused.value.billable) == (True, False)
 
 
 def test_prices_follow_the_model_and_its_cache():
-    claude = Anthropic(Endpoint())
+    claude = Anthropic(Endpoint("http://127.0.0.1:1"))
     assert (
         0
         < claude.cost("claude-sonnet-5-6", Usage(1000, 0, cache_read=1000))
         < claude.cost("claude-sonnet-5-6", Usage(1000))
     )
-    assert OpenAI(Endpoint()).cost("gpt-4o-mini", Usage(1_000_000)) == pytest.approx(0.15)
+    assert openai(Endpoint("http://127.0.0.1:1")).cost("gpt-4o-mini", Usage(1_000_000)) == pytest.approx(0.15)
     assert compatible(Endpoint("http://127.0.0.1:1")).cost("home-made", Usage(1000)) is None
 
 
 def test_default_models_have_prices(kit):
     kit.write("rows.csv", "input,expected\na,b\n")
-    for provider in ("anthropic", "openai"):
+    for provider in ("anthropic", "openai", "gemini", "mistral", "groq", "openrouter"):
         assert (
             kit.json("solve", "Goal", "--data", "rows.csv", "--dry-run", "--provider", provider)["max_cost_usd"] == 10
         )
@@ -170,7 +177,8 @@ def test_the_stand_in_says_what_it_is(kit):
 
 
 @pytest.mark.parametrize(
-    ("connect", "body", "kept"), [(Anthropic, message(), 0), (OpenAI, completion(""), 0), (Ollama, completion(""), 1)]
+    ("connect", "body", "kept"),
+    [(Anthropic, message(), 0), (openai, completion(""), 0), (compatible, completion(""), 1)],
 )
 def test_length_bounds_go_only_to_servers_that_take_them(server, connect, body, kept):
     server.replies(body)

@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import time
 
 from autocontext import logs
 from autocontext.errors import CallError, ProviderError, TransientError
@@ -11,6 +10,7 @@ FIRST_WAIT = 0.5
 LONGEST_WAIT = 30.0
 LONGEST_ASKED_WAIT = 120.0
 ATTEMPTS_IF_NEVER_REACHED = 3
+IMPATIENT_ATTEMPTS, IMPATIENT_WAIT = 2, 2.0
 INTERNAL_ERROR = 500
 
 
@@ -22,27 +22,29 @@ class Backoff:
         self._reached = False
 
     async def wait(self) -> None:
-        while (pause := self._resume_at - time.monotonic()) > 0:
+        while (pause := self._resume_at - asyncio.get_running_loop().time()) > 0:
             await asyncio.sleep(pause)
 
     def succeeded(self) -> None:
         self._failed_rounds, self._reached = 0, True
 
-    def failed(self, error: TransientError, attempt: int) -> None:
-        """Schedule the next attempt, or raise when there should be none."""
+    def failed(self, error: TransientError, attempt: int, *, patient: bool = True) -> None:
+        """Schedule the next attempt, or raise when there should be none. With a spare at hand, one is not `patient`."""
         self._reached |= error.status is not None or error.billable
-        if error.wait is not None and error.wait > LONGEST_ASKED_WAIT:
+        if error.wait is not None and error.wait > (LONGEST_ASKED_WAIT if patient else IMPATIENT_WAIT):
             raise ProviderError(f"{error} It asks for a wait of {error.wait:.0f} s; try again then.") from error
-        if attempt >= self._allowed(error):
+        if attempt >= min(self._allowed(error), attempt + 1 if patient else IMPATIENT_ATTEMPTS):
             # A server that keeps crashing on one request may well answer the next.
             kind = CallError if error.status == INTERNAL_ERROR else ProviderError
             raise kind(f"{error} Gave up after {attempt} attempts.") from error
         # Calls that fail together are one piece of news, so only the first lengthens the pause.
-        self._failed_rounds += time.monotonic() >= self._resume_at
+        self._failed_rounds += asyncio.get_running_loop().time() >= self._resume_at
         pause = error.wait
-        if pause is None:
+        if pause is None and not patient:
+            pause = FIRST_WAIT
+        elif pause is None:
             pause = min(FIRST_WAIT * 2 ** min(self._failed_rounds - 1, 10), LONGEST_WAIT) * random.uniform(0.75, 1)
-        self._resume_at = max(self._resume_at, time.monotonic() + pause)
+        self._resume_at = max(self._resume_at, asyncio.get_running_loop().time() + pause)
         log = logs.logger().warning if pause >= 5 else logs.logger().info
         log("retrying", seconds=round(pause, 1), attempt=attempt, error=str(error))
 

@@ -13,6 +13,8 @@ from autocontext.records import dumps
 DEFAULT_MAX_CALLS = 2000
 DEFAULT_MAX_COST = 10.0
 BYTES_PER_TOKEN = 4
+IMAGE_TOKENS = 50_000
+"""The most that any hosted model counts for one."""
 FRAMING_TOKENS = 500
 """Allowance for what a provider adds around the messages and a schema."""
 
@@ -83,8 +85,12 @@ class Budget:
 
 def most_usage(request: Request) -> Usage:
     """An upper bound: no token is shorter than a byte, and cache writes are the dearest input."""
-    size = sum(len(message.content.encode()) + 8 for message in request.messages)
-    tokens = size + len(dumps(request.schema)) + FRAMING_TOKENS
+    tokens = (
+        FRAMING_TOKENS + len(dumps(request.schema)) + (len(dumps(request.tools)) + FRAMING_TOKENS) * bool(request.tools)
+    )
+    for message in request.messages:
+        tokens += len(message.content.encode(errors="replace")) + 8 + IMAGE_TOKENS * len(message.images)
+        tokens += len(dumps([message.tool_calls, message.native])) if message.tool_calls else 0
     return Usage(tokens, request.max_tokens, cache_write=tokens)
 
 

@@ -4,26 +4,32 @@ import attrs
 
 from autocontext.errors import PluginError
 from autocontext.extensions import Bus, HookEvents
-from autocontext.models import Reply, Request, plain
-from autocontext.records import Json, structure
+from autocontext.models import Message, Reply, Request
+from autocontext.records import Json, structure, unstructure
 
 
 def announce_request(bus: Bus, role: str, provider: str, request: Request) -> Request:
+    if not bus.hears(HookEvents.BEFORE_PROVIDER_REQUEST):
+        return request
     before = _payload(request)
     after = bus.announce(HookEvents.BEFORE_PROVIDER_REQUEST, provider=provider, role=role, **_payload(request))
     if all(after[key] == value for key, value in before.items()):
         return request
     system = [{"role": "system", "content": after["system"]}] if after["system"] else []
-    turns = after["messages"] if before["multiturn"] else [{"role": "user", "content": after["prompt"]}]
+    turns = (
+        after["messages"] if before["multiturn"] else [_spelled(request.messages[-1]) | {"content": after["prompt"]}]
+    )
     fields = {name: after[name] for name in ("model", "max_tokens", "temperature")}
     try:
         changed = structure({"messages": [*system, *turns], "schema": after["output_schema"], **fields}, Request)
     except (ValueError, TypeError) as error:
         raise PluginError(f"An extension left an invalid provider request: {error}") from error
-    return attrs.evolve(changed, sample=request.sample)
+    return attrs.evolve(request, **{name: getattr(changed, name) for name in (*fields, "messages", "schema")})
 
 
 def announce_reply(bus: Bus, role: str, provider: str, request: Request, reply: Reply) -> Reply:
+    if not bus.hears(HookEvents.AFTER_PROVIDER_RESPONSE):
+        return reply
     after = bus.announce(
         HookEvents.AFTER_PROVIDER_RESPONSE,
         provider=provider,
@@ -41,8 +47,12 @@ def announce_reply(bus: Bus, role: str, provider: str, request: Request, reply: 
     return attrs.evolve(reply, text=after["text"])
 
 
+def _spelled(message: Message) -> Json:
+    return {name: value for name, value in unstructure(message).items() if value or name == "content"}
+
+
 def _payload(request: Request) -> Json:
-    turns = plain(request.messages)
+    turns = list(map(_spelled, request.messages))
     system = turns.pop(0)["content"] if turns[0]["role"] == "system" else ""
     multiturn = len(turns) != 1
     return {

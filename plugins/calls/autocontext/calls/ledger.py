@@ -1,12 +1,13 @@
 """The durable record of every paid call: the cache, the resume point and the bill."""
 
-from collections.abc import Collection
+import itertools
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 import attrs
 from sqlite_utils import Database, Migrations
 
-from autocontext.models import Reply
+from autocontext.models import Reply, Usage
 from autocontext.records import dumps, loads
 from autocontext.store import Store, now
 from autocontext.text import count
@@ -20,7 +21,7 @@ def v1_ledger(db: Database) -> None:
         CREATE TABLE calls_ledger (
             id INTEGER PRIMARY KEY, account TEXT NOT NULL, request TEXT NOT NULL, role TEXT NOT NULL,
             model TEXT NOT NULL, sent_at TEXT NOT NULL, cost_usd REAL, tokens_in INTEGER NOT NULL DEFAULT 0,
-            tokens_out INTEGER NOT NULL DEFAULT 0, reply TEXT
+            tokens_out INTEGER NOT NULL DEFAULT 0, cache_read INTEGER NOT NULL DEFAULT 0, reply TEXT
         )""")
     db.table("calls_ledger").create_index(["request"])
     db.table("calls_ledger").create_index(["account"])
@@ -35,11 +36,14 @@ class Bill:
     """None when any call's price is unknown."""
     unanswered: int = 0
     """Calls that were sent and never came back. They count as paid, at the most they could have cost."""
+    cache_read: int = 0
+    """Of `tokens_in`."""
 
     def __str__(self) -> str:
         cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:.4f}" if self.cost_usd else "$0"
         lost = f" ({self.unanswered} unanswered)" if self.unanswered else ""
-        tokens = f"{self.tokens_in:,} tokens in, {self.tokens_out:,} out"
+        cached = f" ({self.cache_read:,} cached)" if self.cache_read else ""
+        tokens = f"{self.tokens_in:,} tokens in{cached}, {self.tokens_out:,} out"
         if self.calls > self.unanswered and not self.tokens_in:
             tokens, cost = "tokens not reported", f"at most {cost}" if self.cost_usd else cost
         return f"{count(self.calls, 'call')}{lost}, {tokens}, {cost}"
@@ -56,6 +60,10 @@ class Charge:
 
 
 class Ledger(Protocol):
+    @property
+    def remembers(self) -> bool:
+        """Whether `recall` ever finds anything."""
+
     def recall(self, request: str) -> Reply | None: ...
 
     def open(self, charge: Charge) -> int:
@@ -69,9 +77,47 @@ class Ledger(Protocol):
     def bill(self, account: str) -> Bill: ...
 
 
+class Tally:
+    """A ledger of one account that keeps only its bill, and only in memory."""
+
+    remembers = False
+
+    def __init__(self) -> None:
+        self._entries = itertools.count()
+        self._open: dict[int, float | None] = {}
+        self._answered, self._usage = 0, Usage()
+        self._usd: float | None = 0.0
+
+    def recall(self, request: str) -> None:
+        return None
+
+    def open(self, charge: Charge) -> int:
+        self._open[entry := next(self._entries)] = charge.most_usd
+        return entry
+
+    def settle(self, entry: int, reply: Reply) -> None:
+        del self._open[entry]
+        self._answered, self._usage = self._answered + 1, self._usage + reply.usage
+        self._usd = total_cost([self._usd, reply.cost_usd])
+
+    def void(self, entry: int) -> None:
+        del self._open[entry]
+
+    def bill(self, account: str) -> Bill:
+        usage, held = self._usage, list(self._open.values())
+        usd = total_cost([self._usd, *held])
+        return Bill(self._answered + len(held), usage.tokens_in, usage.tokens_out, usd, len(held), usage.cache_read)
+
+
+def total_cost(costs: Sequence[float | None]) -> float | None:
+    """Unknown if any part is."""
+    return None if None in costs else sum(cost or 0.0 for cost in costs)
+
+
 @attrs.frozen
 class SqliteLedger:
     store: Store
+    remembers = True
 
     def recall(self, request: str) -> Reply | None:
         sql = "SELECT reply FROM calls_ledger WHERE request = ? AND reply IS NOT NULL ORDER BY id LIMIT 1"
@@ -88,8 +134,15 @@ class SqliteLedger:
 
     def settle(self, entry: int, reply: Reply) -> None:
         self.store.open(SCHEMA).execute(
-            "UPDATE calls_ledger SET reply = ?, cost_usd = ?, tokens_in = ?, tokens_out = ? WHERE id = ?",
-            [dumps(reply), reply.cost_usd, reply.usage.tokens_in, reply.usage.tokens_out, entry],
+            "UPDATE calls_ledger SET (reply, cost_usd, tokens_in, tokens_out, cache_read) = (?,?,?,?,?) WHERE id = ?",
+            [
+                dumps(reply),
+                reply.cost_usd,
+                reply.usage.tokens_in,
+                reply.usage.tokens_out,
+                reply.usage.cache_read,
+                entry,
+            ],
         )
 
     def void(self, entry: int) -> None:
@@ -97,11 +150,14 @@ class SqliteLedger:
 
     def bill(self, account: str) -> Bill:
         sql = """
-            SELECT count(*), total(tokens_in), total(tokens_out), total(cost_usd), count(cost_usd), count(reply)
+            SELECT count(*), total(tokens_in), total(tokens_out), total(cost_usd), count(cost_usd), count(reply),
+                total(cache_read)
             FROM calls_ledger WHERE account = ?"""
         row = self.store.read(SCHEMA).execute(sql, [account]).fetchone()
-        calls, tokens_in, tokens_out, cost, priced, answered = row
-        return Bill(calls, int(tokens_in), int(tokens_out), cost if priced == calls else None, calls - answered)
+        calls, tokens_in, tokens_out, cost, priced, answered, cached = row
+        return Bill(
+            calls, int(tokens_in), int(tokens_out), cost if priced == calls else None, calls - answered, int(cached)
+        )
 
     def holdings(self) -> tuple[int, int]:
         """How many replies are kept, and their size in bytes."""

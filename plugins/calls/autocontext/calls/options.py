@@ -10,9 +10,11 @@ from autocontext.operations import param
 class ModelOptions:
     """The parameters of every operation that calls a model."""
 
-    provider: str = param("Provider, such as anthropic, openai, ollama or local.", "", metavar="NAME")
+    provider: str = param("A backend or preset, or several with commas to fall back through.", "", metavar="NAME")
     model: str = param("Model name.", "", metavar="NAME")
     base_url: str = param("The provider's address.", "", metavar="URL", local_only=True)
+    api_key: str = param("The provider's key, if the environment has none.", "", metavar="KEY", local_only=True)
+    effort: str = param("How hard a reasoning model thinks, such as low or high.", "", metavar="LEVEL")
     max_tokens: int | None = param("Longest reply. The default depends on the provider.", None, minimum=1)
 
 

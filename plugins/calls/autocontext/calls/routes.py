@@ -1,23 +1,20 @@
-"""Decides which provider, model, address and key a role uses."""
+"""How to reach one model: its backend, its address and the key that may go there."""
 
+import re
+from collections.abc import Iterable
+from functools import cached_property
 from urllib.parse import urlsplit
 
 import attrs
 
 from autocontext import Backend
 from autocontext.app import App
-from autocontext.calls.options import ModelOptions
+from autocontext.calls.credentials import Credentials, Login
+from autocontext.calls.presets import Preset, Presets
 from autocontext.errors import InputError
+from autocontext.models import Endpoint, Provider
 from autocontext.redaction import protect
-from autocontext.settings import Settings
-
-
-class NoProviderError(InputError):
-    def __init__(self) -> None:
-        super().__init__(
-            "No model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or name a provider with "
-            "--provider or AUTOCONTEXT_AGENT_PROVIDER (`local` and `ollama` need no key)."
-        )
+from autocontext.text import is_loopback
 
 
 @attrs.frozen
@@ -27,6 +24,9 @@ class ModelRef:
     provider: str
     model: str
     base_url: str = ""
+    """Empty for the provider's own."""
+    preset: str = ""
+    effort: str = ""
 
     def __str__(self) -> str:
         return f"{self.provider}/{self.model}"
@@ -36,119 +36,125 @@ class ModelRef:
 class Route:
     ref: ModelRef
     backend: Backend
-    api_key: str = attrs.field(repr=False)
+    api_key: str = attrs.field(default="", repr=False)
+    key_source: str = ""
+    preset: Preset = attrs.Factory(Preset)
+    spares: tuple["Route", ...] = ()
+    """To fall back on, in order."""
+    discovered: bool = False
+
+    @property
+    def address(self) -> str:
+        return self.ref.base_url or self.backend.base_url
+
+    @property
+    def missing_key(self) -> str:
+        if self.api_key or not self.backend.key_variables:
+            return ""
+        name = self.backend.name
+        return f"{name} needs a key. Set {self.backend.key_variables[0]}, or run: autoctx login --provider {name}"
 
     def require_key(self) -> None:
-        if self.backend.key_variables and not self.api_key:
-            raise InputError(f"{self.backend.name} needs a key. Set {self.backend.key_variables[0]}.")
+        if self.missing_key:
+            raise InputError(self.missing_key)
+
+    def open(self, app: App) -> Provider:
+        remote = self.backend.kind == "agent" or (self.address and not is_loopback(self.address))
+        if remote and app.settings.flag("OFFLINE"):
+            raise InputError(f"{self.backend.name} would leave this machine, and AUTOCONTEXT_OFFLINE is set.")
+        timeout = self.preset.timeout or app.settings.whole_number("TIMEOUT") or Endpoint().timeout
+        endpoint = Endpoint(
+            self.address, self.api_key, timeout, self.backend.name, self.preset.options, app.settings.environ
+        )
+        provider: Provider = app.plugins.load(self.backend)(endpoint)
+        return provider
+
+    async def obstacle(self, app: App) -> str:
+        """Why it cannot be used now, or "". No model is called, and no hosted API."""
+        if self.missing_key:
+            return self.missing_key
+        try:
+            provider = self.open(app)
+        except InputError as error:
+            return str(error)
+        try:
+            return await provider.obstacle()
+        finally:
+            await provider.close()
 
 
 @attrs.frozen
-class _Layer:
-    """What one source of settings says."""
+class Directory:
+    """What can be named as a provider, and what the user has set up for each."""
 
-    provider: str = ""
-    model: str = ""
-    base_url: str = ""
-    key: str = ""
+    app: App
 
-    def over(self, lower: "_Layer") -> "_Layer":
-        """Fill gaps from `lower`, but never with what was meant for another provider or address."""
-        if self.provider and lower.provider and self.provider != lower.provider:
-            return self
-        moved = self.base_url and lower.base_url and self.base_url != lower.base_url
-        return _Layer(
-            self.provider or lower.provider,
-            self.model or lower.model,
-            self.base_url or lower.base_url,
-            self.key or ("" if moved else lower.key),
-        )
+    @cached_property
+    def backends(self) -> dict[str, Backend]:
+        return self.app.plugins.offers("providers", Backend)
 
+    @cached_property
+    def presets(self) -> Presets:
+        return Presets.load(self.app.settings)
 
-def route_for(
-    app: App, role: str, options: ModelOptions, *, main: bool = True, fallback: ModelRef | None = None
-) -> Route:
-    """Resolve a role. Flags outrank the `main` role's own variables, and are only a default for other roles."""
-    flags = _Layer(options.provider.lower(), options.model, options.base_url.rstrip("/"))
-    shared = flags.over(_shared(app.settings))
-    own = _own(app.settings, role)
-    if fallback and not (shared.provider or shared.base_url):
-        # A fallback may come from a stranger's file, so only that provider's own key follows it.
-        shared = _Layer(fallback.provider, shared.model)
-    if not shared.provider:
-        shared = attrs.evolve(shared, provider=_implied_provider(app, shared))
-    if not shared.provider and own.provider:
-        shared = _Layer(model=flags.model)
-    chosen = flags.over(own.over(shared)) if main else own.over(shared)
-    if not chosen.provider:
-        raise NoProviderError
-    backend = app.plugins.find("providers", Backend, chosen.provider)
-    if fallback and fallback.provider == chosen.provider:
-        chosen = chosen.over(_Layer(model=fallback.model))
-    ref = ModelRef(backend.name, chosen.model or backend.default_model, _checked(chosen.base_url))
-    return Route(ref, backend, _key(app.settings, backend, chosen.key))
+    @cached_property
+    def logins(self) -> dict[str, Login]:
+        return Credentials.of(self.app.settings).logins()
 
+    def backend(self, name: str) -> Backend:
+        spelled = name.strip().lower().replace("_", "-")
+        known = (backend for backend in self.backends.values() if name == backend.name or spelled in backend.aliases)
+        return next(known, None) or self.app.plugins.find("providers", Backend, spelled)
 
-def pinned_route(app: App, role: str, ref: ModelRef) -> Route:
-    """The route to a model chosen earlier. Today's key goes there only if it was not set for somewhere else."""
-    backend = app.plugins.find("providers", Backend, ref.provider)
-    key = next(
-        (
-            layer.key
-            for layer in (_own(app.settings, role), _shared(app.settings))
-            if layer.key and layer.provider in ("", ref.provider) and layer.base_url in ("", ref.base_url)
-        ),
-        "",
-    )
-    return Route(ref, backend, _key(app.settings, backend, key))
+    async def route(self, wish: Preset, flag_key: str = "") -> Route:
+        """Fill in what `wish` leaves out: from a preset of that name, the provider's variables, then a saved login."""
+        name = wish.provider.strip().lower()
+        if named := self.presets.get(name):
+            wish, flag_key = named.updated(wish), "" if named.base_url else flag_key
+        backend = self.backend(wish.provider)
+        login = self.logins.get(backend.name, Login())
+        own_url = self._variable(backend.url_variables)
+        if own_url and backend.kind == "server" and "://" not in own_url:
+            own_url = _as_url(own_url, backend.base_url)
+        base_url = checked_url(wish.base_url or own_url or login.base_url)
+        model = wish.model or self._variable(backend.model_variables) or login.model or backend.default_model
+        # A preset with an address of its own is another party, whatever protocol it speaks.
+        variables = () if named and named.base_url and named.base_url != own_url else backend.key_variables
+        keys = {"its own setting": wish.api_key} | {name: self._variable([name]) for name in variables}
+        source, key = next(((s, k) for s, k in (keys | {"--api-key": flag_key}).items() if k), ("", ""))
+        if not key and base_url == checked_url(login.base_url):
+            source, key = "the saved login", await login.key(self.app.settings)
+        ref = ModelRef(backend.name, model, base_url, name if named else "", wish.effort)
+        return Route(ref, backend, checked_key(key, backend), source if key else "", wish)
+
+    def _variable(self, names: Iterable[str]) -> str:
+        return next(filter(None, (self.app.settings.environ.get(name, "").strip() for name in names)), "")
 
 
-def _own(settings: Settings, role: str) -> _Layer:
-    return _from_environment(settings, role.upper(), settings.get(f"{role.upper()}_MODEL"))
+def _as_url(host: str, default: str) -> str:
+    """As OLLAMA_HOST is written. The address that a server listens on everywhere is reached here."""
+    host = re.sub(r"^(0\.0\.0\.0|\[::\]|(?=:))", "localhost", host)
+    return f"http://{host}" + ("" if re.search(r":\d+(/|$)", host) else f":{urlsplit(default).port}")
 
 
-def _shared(settings: Settings) -> _Layer:
-    environment = _from_environment(settings, "AGENT", settings.get("AGENT_DEFAULT_MODEL"))
-    environment = attrs.evolve(environment, provider=environment.provider or settings.get("PROVIDER").lower())
-    project = _Layer(settings.get(project_key="provider").lower(), settings.get(project_key="model"))
-    merged = environment.over(project)
-    # The project file may be a stranger's, so it must not decide who receives a key.
-    steered = project.provider and not environment.provider and not environment.base_url
-    return attrs.evolve(merged, key="") if steered else merged
-
-
-def _from_environment(settings: Settings, prefix: str, model: str) -> _Layer:
-    provider, base_url, key = (settings.get(f"{prefix}_{name}") for name in ("PROVIDER", "BASE_URL", "API_KEY"))
-    return _Layer(provider.lower(), model, base_url.rstrip("/"), key)
-
-
-def _implied_provider(app: App, layer: _Layer) -> str:
-    if layer.base_url:
-        return "openai-compatible"
-    if layer.key:
-        return ""  # Whose key it is cannot be told, and a guess could send it to the wrong company.
-    backends = app.plugins.offers("providers", Backend).values()
-    return next((backend.name for backend in backends if _key(app.settings, backend, "")), "")
-
-
-def _key(settings: Settings, backend: Backend, given: str) -> str:
-    own = (settings.environ.get(name, "").strip() for name in backend.key_variables)
-    key = given or next(filter(None, own), "")
+def checked_key(key: str, backend: Backend) -> str:
     protect(key)
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"The key for {backend.name} has characters that no key has. Copy it again.")
     return key
 
 
-def _checked(base_url: str) -> str:
+def checked_url(base_url: str) -> str:
     try:
         parts = urlsplit(base_url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and base_url.isprintable()
     except ValueError:
         usable = False
-    if base_url and (not usable or parts.username or parts.password or parts.query):
+    if base_url and (
+        not usable or parts.username or parts.password or not re.fullmatch(r"(api-version=[\w-]+)?", parts.query)
+    ):
         raise InputError(
             "A base URL looks like http://localhost:8080/v1, with no password or query. "
             "A key belongs in AUTOCONTEXT_AGENT_API_KEY."
         )
-    return base_url
+    return base_url.rstrip("/")

@@ -1,6 +1,5 @@
 """Finds a column of conversations for the model to continue."""
 
-import json
 from collections.abc import Sequence
 
 import attrs
@@ -8,7 +7,7 @@ import attrs
 from autocontext.conversation import GAP, parse, spell
 from autocontext.datasets.names import CONVERSATIONS
 from autocontext.errors import InputError
-from autocontext.models import Message
+from autocontext.models import Turn
 from autocontext.scenario import Case
 from autocontext.text import column_key
 
@@ -45,25 +44,18 @@ def find_conversations(source: str, cases: Sequence[Case], *, labelled: bool) ->
     return None
 
 
-def _read(column: str, case: Case) -> list[Message] | ValueError:
+def _read(column: str, case: Case) -> list[Turn] | ValueError:
     try:
-        return _user_turns(column, case.inputs[column]) or parse(case.inputs[column])
+        return parse(case.inputs[column], texts=column_key(column) in CONVERSATIONS)
     except ValueError as error:
         return error
 
 
-def _user_turns(column: str, text: str) -> list[Message]:
-    """A list of texts is what a user says in turn, if the column's name says so."""
-    found = json.loads(text) if column_key(column) in CONVERSATIONS and text.startswith('["') else []
-    said = found if all(isinstance(turn, str) for turn in found) else []
-    return [message for turn in said for message in (Message("user", turn), GAP)]
-
-
-def _is_finished(turns: Sequence[Message]) -> bool:
+def _is_finished(turns: Sequence[Turn]) -> bool:
     return turns[-1].role == "assistant" and turns[-1] != GAP
 
 
-def _opened(case: Case, column: str, turns: list[Message], labelled: bool) -> Case:
+def _opened(case: Case, column: str, turns: list[Turn], labelled: bool) -> Case:
     """The case with its conversation ending where the model is to speak."""
     expected = case.expected
     if turns and (turns[-1] == GAP or (_is_finished(turns) and not labelled)):

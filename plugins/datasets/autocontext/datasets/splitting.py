@@ -51,6 +51,9 @@ def split(
         notes.append(f"Left out {count(repeats, 'row')} repeating an earlier or sealed input.")
     if conflicts:
         notes.append(f"{count(len(conflicts), 'repeat')} had another answer than the one kept ({conflicts[0]}).")
+    given = {case.key for case in sealed or ()}
+    if sealed and (joined := sum(case.family in held and case.key not in given for case in distinct.values())):
+        notes.append(f"Sealed {count(joined, 'more row')}, whose groups are in the sealed file.")
     if lost:
         notes.append(
             f"{count(lost, 'row')} cannot be sealed: an earlier search of this scenario saw them or their group."

@@ -1,6 +1,6 @@
 """Everyone whom a task needs: its competitor, its scorer and a model for each role."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 import attrs
 
@@ -8,6 +8,7 @@ from autocontext.calls import ModelRef, RoleModel, Route, Session
 from autocontext.evolve.competitors import Competitor, Programmed, Prompted
 from autocontext.evolve.evaluation import Evaluator
 from autocontext.evolve.programs import Program
+from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.scoring import make_scorer
 from autocontext.evolve.userfunctions import Function, code_version
 from autocontext.knowledge import Task
@@ -57,22 +58,32 @@ class Cast:
         return self.scorers[0]
 
     async def engage(
-        self, session: Session, others: Iterable[str], route: Callable[[str], Route], max_tokens: int | None
+        self,
+        session: Session,
+        others: Iterable[str],
+        route: Callable[[str], Awaitable[Route]],
+        max_tokens: int | None,
+        *,
+        scoring: bool = True,
     ) -> None:
         """Connect the competitor and the `others`. `max_tokens` is the competitor's."""
         if self.program:
             ref = ModelRef(PROGRAM, f"{self.program.name}@{self.code}")
             self.models["competitor"] = session.adopt("competitor", ref, self.program)
         else:
-            self.models["competitor"] = await session.model("competitor", route("competitor"), max_tokens)
+            self.models["competitor"] = await session.model(
+                "competitor", await route("competitor"), max_tokens, measured=scoring
+            )
         for role in others:
-            self.models[role] = await session.model(role, route(role), max_tokens if role == BASELINE else None)
+            self.models[role] = await session.model(
+                role, await route(role), max_tokens if role == BASELINE else None, measured=role not in INSTRUCTIONS
+            )
 
     @property
     def judges(self) -> list[str]:
         return ["judge"] if self.scorer.calls else []
 
-    def evaluator(self, role: str = "competitor", *, scoring: bool = True) -> Evaluator:
+    def evaluator(self, role: str = "competitor", *, scoring: bool = True, bulk: bool = False) -> Evaluator:
         """With a judge, it is the judging that is repeated. Without one, it is the answering."""
 
         def competitor(repeat: int) -> Competitor:
@@ -80,7 +91,7 @@ class Cast:
             return Programmed(model, self.program) if self.program else Prompted(model)
 
         repeats = [(competitor(repeat), scorer if scoring else None) for repeat, scorer in enumerate(self.scorers)]
-        return Evaluator(repeats, self.models[role].concurrency)
+        return Evaluator(repeats, self.models[role].most_concurrency if bulk else self.models[role].concurrency)
 
 
 @attrs.frozen

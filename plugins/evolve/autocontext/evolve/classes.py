@@ -9,6 +9,8 @@ from autocontext.evolve.proof import Pair
 from autocontext.promotion import ALPHA, sign_test
 from autocontext.text import count, normalise, one_line
 
+COLLAPSE, FEWEST_LOSSES = 0.5, 2
+
 
 @attrs.frozen
 class ClassResult:
@@ -38,5 +40,8 @@ def by_class(pairs: Iterable[Pair], *, labelled: bool) -> tuple[ClassResult, ...
     return tuple(sorted(results, key=lambda result: (result.gain, result.name)))
 
 
-def clearly_worse(results: Sequence[ClassResult]) -> list[ClassResult]:
-    return [r for r in results if r.gain < 0 and sign_test(r.losses, r.wins) <= ALPHA / len(results)]
+def fallen(results: Sequence[ClassResult]) -> list[ClassResult]:
+    """Those that fell by more than chance explains, or so far that a few rows are warning enough."""
+    collapsed = (r for r in results if r.gain <= -COLLAPSE and r.losses >= FEWEST_LOSSES)
+    beyond_chance = (r for r in results if r.gain < 0 and sign_test(r.losses, r.wins) <= ALPHA / len(results))
+    return list(dict.fromkeys([*collapsed, *beyond_chance]))

@@ -6,11 +6,12 @@ from typing import Protocol
 
 import attrs
 
+from autocontext.calls import total_cost
 from autocontext.conversation import GAP, spell, turns_of
 from autocontext.errors import CallError
 from autocontext.evolve.programs import Program, Returned
 from autocontext.knowledge import Renderer
-from autocontext.models import Message, Model, Reply, Request, Usage, plain
+from autocontext.models import Message, Model, Reply, Request, Turn, Usage, plain
 from autocontext.records import Json, loads
 from autocontext.scenario import Case, Score, input_text
 
@@ -37,14 +38,14 @@ class Prompted:
         turns = turns_of(case.inputs[renderer.conversation]) if renderer.conversation else []
         if GAP not in turns:
             return await self._answer(renderer, case.inputs, case.key)
-        said: list[Message] = []
+        said: list[Turn] = []
         attempts = []
         for turn in (*turns, GAP):
             if turn == GAP:
                 attempts.append(
                     await self._answer(renderer, case.inputs | {renderer.conversation: spell(said)}, case.key)
                 )
-            said.append(Message("assistant", attempts[-1].output or "…") if turn == GAP else turn)
+            said.append(Turn("assistant", attempts[-1].output or "…") if turn == GAP else turn)
         transcript = "\n".join(f"{turn.role}: {turn.content}" for turn in said[:-1])
         return Attempt(attempts[-1].output, _total([attempt.reply for attempt in attempts]), transcript)
 
@@ -57,11 +58,10 @@ class Prompted:
 
 def _total(replies: Sequence[Reply]) -> Reply:
     """The last reply, at the expense of all."""
-    costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
     return attrs.evolve(
         replies[-1],
         usage=sum((reply.usage for reply in replies), Usage()),
-        cost_usd=sum(costs) if len(costs) == len(replies) else None,
+        cost_usd=total_cost([reply.cost_usd for reply in replies]),
         seconds=sum(reply.seconds for reply in replies),
     )
 

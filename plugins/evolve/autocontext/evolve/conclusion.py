@@ -12,7 +12,7 @@ import attrs
 from autocontext.app import App
 from autocontext.calls import Bill
 from autocontext.evolve.cast import BASELINE
-from autocontext.evolve.classes import ClassResult, by_class, clearly_worse
+from autocontext.evolve.classes import ClassResult, by_class, fallen
 from autocontext.evolve.evaluation import Outcome, forfeited
 from autocontext.evolve.expense import Expense
 from autocontext.evolve.generation import Generation
@@ -57,7 +57,11 @@ class Conclusion:
             family_means(self._scored, lambda pair: pair.after.score),
         )
         before, after = (fmean(means.values()) if means else None for means in scores)
-        adopted = [edit.summary for node in self.search.lineage.tip.ancestry() for edit in node.edits]
+        edits, final = (
+            (e for node in self.search.lineage.tip.ancestry() for e in node.edits),
+            self.search.incumbent.context,
+        )
+        adopted = [edit.summary for edit in edits if job.shrinks_context or all(i in final.items for i in edit.put[:1])]
         swap = [f"Use {job.models['competitor']} in place of {job.models[BASELINE]}."] if job.swaps_model else []
         variances = [p.after.variance for p in self._scored if p.after.variance is not None]
         return Report(
@@ -86,6 +90,7 @@ class Conclusion:
             calls=bill.calls,
             unanswered_calls=bill.unanswered,
             tokens_in=bill.tokens_in,
+            tokens_cached=bill.cache_read,
             tokens_out=bill.tokens_out,
             cost_usd=bill.cost_usd,
             notes=tuple(notes),
@@ -154,16 +159,20 @@ class Conclusion:
     def _remarks(self) -> Iterator[str]:
         if fruitless := sum(generation.fruitless for generation in self.search.history):
             yield f"In {count(fruitless, 'generation')} the model wrote no usable edit. A stronger coach may."
+        if vetoes := [generation.veto for generation in self.search.history if generation.veto]:
+            yield f"Your rules vetoed {count(len(vetoes), 'challenger')}; the last, because {vetoes[-1]}."
         if not self.proof:
             incumbent = self.search.incumbent
             known = [(case, incumbent.outcomes[case.key]) for case in incumbent.musts if case.key in incumbent.outcomes]
             if not self.early_veto and (unmet := self.job.recipe.rules.unmet(known)):
                 yield f"The active context was kept, but {unmet}."
             return
+        if self.job.displaces:
+            yield "The score before is that of your prompt, not of the context that was active."
         if self.proof.cut_short:
             yield "The budget ran out before the proof was complete."
-        for result in clearly_worse(self._classes):
-            yield f"By more than chance explains, {result}. --max-class-drop makes that a veto."
+        for result in fallen(self._classes) if self.job.recipe.rules.max_class_drop is None else ():
+            yield f"On the sealed rows, {result}. --max-class-drop makes that a veto."
         if self.job.swaps_model and None in (expense.cost_usd for expense in self._expenses):
             yield "A price is unknown, so only the quality was compared."
         if self.search.incumbent.renderer.schema:
@@ -184,7 +193,7 @@ class Conclusion:
         verdict: RunVerdict = proof.comparison.verdict
         if verdict == "promoted" and self._veto:
             verdict = "vetoed"
-        elif verdict == "promoted" and active and active.id != baseline.id:
+        elif verdict == "promoted" and active and active.id not in (baseline.id, self.job.displaces):
             notes.append("It beat the context that this run began with, but another run has since replaced that.")
             verdict = "not_shown_better"
         # One context tried on two models keeps the evidence of the model that it goes on with.

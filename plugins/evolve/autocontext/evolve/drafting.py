@@ -52,6 +52,8 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
     goal = goal_of(params)
     if params.prompt and params.prompt_text:
         raise InputError("Give --prompt or --prompt-text, not both.")
+    if params.pass_mark != 1 and params.must_pass is None and live.must_pass is None:
+        raise InputError("--pass-mark is for the rows of --must-pass.")
     given = live.functions
     program = name_of(given.program) if given.program else params.program
     if program and params.command:
@@ -78,6 +80,7 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
     task = Task(
         name_for(params, runs), goal, columns.inputs, columns.expected, scorer, rubric, False, program, params.command
     )
+    task = attrs.evolve(task, replaced_system=data.system and digest(data.system))
     context = prompt.context(columns.inputs) if prompt else _components(params, live, goal)
     if columns.conversation:
         context = context.edited(Edit("", (Item(CONVERSATION, "parameter", json.dumps(columns.conversation)),)))

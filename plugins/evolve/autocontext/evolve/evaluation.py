@@ -32,6 +32,7 @@ class Outcome:
     usage: Usage = Usage()
     cost_usd: float | None = None
     seconds: float = 0.0
+    model: str = ""
     variance: float | None = None
     """Among its scores, if it was scored more than once."""
 
@@ -104,6 +105,7 @@ class Evaluator:
                 usage=reply.usage,
                 cost_usd=reply.cost_usd,
                 seconds=reply.seconds,
+                model=reply.model,
             )
             if scorer is None or (scorer.needs_expected and case.expected is None):
                 return outcome

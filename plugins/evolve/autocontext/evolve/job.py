@@ -33,6 +33,10 @@ class Recipe:
     rubric: Path | None = None
     """A drafted rubric, which the user may have edited since."""
 
+    def is_metered(self, max_cost: float | None) -> bool:
+        """Whether a program must report what it costs."""
+        return max_cost is not None or self.rules.max_case_cost is not None
+
 
 @attrs.frozen
 class Job:
@@ -42,8 +46,11 @@ class Job:
     """The keys of some of the search rows."""
     environment: str
     start: Context
+    displaces: str
+    """An active candidate that breaks the rules. The finalist need only beat `start` to replace it."""
     instructions: dict[str, str]
     models: dict[str, ModelRef]
+    spares: dict[str, tuple[ModelRef, ...]]
     max_tokens: int | None
     ceiling: Ceiling
     generations: int | None

@@ -1,6 +1,7 @@
 """The tree of contexts that a search has raced. It says where to go back to, and when to stop."""
 
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 import attrs
 
@@ -88,21 +89,19 @@ class Lineage:
             yield from sorted(higher, key=lambda node: -(node.score or 0))
 
     @property
-    def convergence(self) -> str:
-        """Why the search should stop, or "" if it should not."""
-        if self.tip.visits >= CYCLE_VISITS:
-            return f"it was in a cycle, having reached the same context {self.tip.visits} times"
-        if self.since_clear_win >= PLATEAU_AFTER:
-            return f"it was on a plateau, with no clear win in {self.since_clear_win} generations"
-        return ""
+    def convergence(self) -> Literal["", "cycle", "plateau"]:
+        return (
+            "cycle" if self.tip.visits >= CYCLE_VISITS else "plateau" if self.since_clear_win >= PLATEAU_AFTER else ""
+        )
 
     def frontier(self) -> list[Node]:
-        """The contexts that no cheaper one outscored, cheapest first."""
+        """The contexts that no cheaper one outscored, cheapest first. A vetoed one outscores none."""
         raced = [node for node in self.nodes.values() if node.rows]
-        best: list[Node] = []
+        best, bar = [], -1.0
         for node in sorted(raced, key=lambda node: (self._price(node), -(node.score or 0))):
-            if not best or (node.score or 0) > (best[-1].score or 0):
+            if (node.score or 0) > bar:
                 best.append(node)
+                bar = bar if node.vetoed else node.score or 0
         return best
 
     def _price(self, node: Node) -> tuple[float, float]:

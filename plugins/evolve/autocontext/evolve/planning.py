@@ -13,12 +13,11 @@ from autocontext.evolve.allowance import Allowance
 from autocontext.evolve.cast import BASELINE
 from autocontext.evolve.drafting import Draft
 from autocontext.evolve.expense import context_tokens
-from autocontext.evolve.job import Job, Recipe
+from autocontext.evolve.job import Job
 from autocontext.evolve.options import SearchOptions
 from autocontext.evolve.proof import families
 from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.report import STAND_IN_NOTE, SYNTHETIC_NOTE
-from autocontext.evolve.rules import Rules
 from autocontext.evolve.runs import Runs
 from autocontext.evolve.scoring import check_cases, labels_of
 from autocontext.extensions import HookEvents
@@ -32,7 +31,7 @@ from autocontext.text import aligned, count
 
 PROMPT_GROWTH = 2.5
 """A rough figure for the estimate. Only the ceiling is a promise."""
-NOTHING_PROVABLE = "nothing: that takes more sealed rows, or more calls"
+NOTHING_PROVABLE = "nothing: that takes more sealed {}, or more calls"
 
 
 @attrs.frozen
@@ -41,6 +40,9 @@ class Plan(Result):
     rows: int
     search_rows: int
     sealed_rows: int
+    sealed_groups: int | None
+    conversation: bool
+    rules: str
     input_columns: tuple[str, ...]
     expected_column: str | None
     scorer: str
@@ -58,24 +60,30 @@ class Plan(Result):
         others = "".join(f"; {role}: {model}" for role, model in self.models.items() if model != main)
         cost = "cost unknown" if self.estimated_cost_usd is None else f"${self.estimated_cost_usd:.2f}"
         gain = self.smallest_provable_gain
-        claim = "a gain of about {:.0f} points or more" if self.margin is None else "a margin of about {:.0f} points"
-        return aligned(
-            [
-                ("Scenario", self.scenario),
-                (
-                    "Rows",
-                    f"{self.rows:,}: {self.search_rows:,} to search on, {self.sealed_rows:,} sealed for the proof",
-                ),
-                ("Columns", f"{', '.join(self.input_columns)} -> {self.expected_column or '(no expected answer)'}"),
-                ("Scorer", self.scorer),
-                ("Model", main + others),
-                ("Estimate", f"about {count(self.estimated_calls, 'call')}, {cost}"),
-                ("Ceiling", str(Ceiling(self.max_calls, self.max_cost_usd))),
-                ("Can prove", claim.format(100 * gain) if gain else NOTHING_PROVABLE),
-                *([("Margin", f"{100 * self.margin:g} points")] if self.margin else []),
-                *(("Note", note) for note in self.notes),
-            ]
-        )
+        claim = "a gain of about {:.0f} points or more"
+        if self.margin:
+            claim = f"a margin of {100 * self.margin:g} points if few answers change; about {{:.0f}} if many do"
+        groups = "" if self.sealed_groups is None else f", in {count(self.sealed_groups, 'group')}"
+        inputs = ", ".join(self.input_columns) + " (a conversation)" * self.conversation
+        lines = [
+            ("Scenario", self.scenario),
+            (
+                "Rows",
+                f"{self.rows:,}: {self.search_rows:,} to search on, {self.sealed_rows:,} sealed for the proof{groups}",
+            ),
+            ("Columns", f"{inputs} -> {self.expected_column or '(no expected answer)'}"),
+            ("Scorer", self.scorer),
+            ("Rules", self.rules),
+            ("Model", main + others),
+            ("Estimate", f"about {count(self.estimated_calls, 'call')}, {cost}"),
+            ("Ceiling", str(Ceiling(self.max_calls, self.max_cost_usd))),
+            (
+                "Can prove",
+                claim.format(100 * gain) if gain else NOTHING_PROVABLE.format("groups" if groups else "rows"),
+            ),
+            *(("Note", note) for note in self.notes),
+        ]
+        return aligned(line for line in lines if line[1])
 
 
 def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, models: Mapping[str, RoleModel]) -> Job:
@@ -97,8 +105,8 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, m
     recipe = draft.recipe
     [instruction] = (item for item in recipe.prompt.items if item.id == INSTRUCTION)
     seed = recipe.prompt.edited(Edit("", (attrs.evolve(instruction, text=roles.pop("competitor")),)))
-    start, remark = _starting_point(call, draft, seed, environment)
-    _require_rules_fit(recipe, start, divided.search, models)
+    start, remark, displaces = _starting_point(call, draft, seed, environment)
+    _require_rules_fit(draft, start, divided.search, models)
     return Job(
         recipe=recipe,
         split=divided,
@@ -107,10 +115,12 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, m
         margin=draft.margin,
         environment=environment,
         start=start,
+        displaces=displaces,
         instructions=roles,
         models={role: model.ref for role, model in models.items()},
+        spares={role: tuple(spare.ref for spare in model.spares) for role, model in models.items()},
         max_tokens=options.max_tokens,
-        ceiling=Ceiling.of(options.max_calls, options.max_cost, (m.ref for m in models.values() if not m.priced)),
+        ceiling=Ceiling.of(options.max_calls, options.max_cost, (ref for m in models.values() for ref in m.unpriced)),
         generations=options.iterations or app.settings.whole_number("GENERATIONS", project_key="gens"),
         concurrency=models["competitor"].concurrency if models else 1,
         seed=Runs(app.store).count(task.name) if options.seed is None else options.seed,
@@ -122,18 +132,27 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, m
     )
 
 
-def _require_rules_fit(recipe: Recipe, start: Context, cases: Sequence[Case], models: Mapping[str, RoleModel]) -> None:
+def _require_rules_fit(draft: Draft, start: Context, cases: Sequence[Case], models: Mapping[str, RoleModel]) -> None:
+    recipe = draft.recipe
     rules, competitor = recipe.rules, models.get("competitor")
     rules.require_locks_in(start)
-    if rules.room(start) < 0:
+    if rules.room(start) < 0 and draft.margin is None:
         raise InputError(
             f"The prompt is about {context_tokens(start):,} tokens already, so --max-context-tokens must be at least "
-            "that. To make a context smaller, use `autoctx shrink`."
+            "that. Shorten it, or solve without the ceiling and then run `autoctx shrink`."
         )
     if rules.max_class_drop is not None and not (recipe.columns.category or labels_of(cases)):
         raise InputError("The answers are not labels, so --max-class-drop needs a --class-column.")
-    if rules.max_case_cost is not None and competitor and not (competitor.priced or recipe.task.has_program):
+    if rules.max_case_cost is not None and competitor and competitor.unpriced and not recipe.task.has_program:
         raise InputError(f"The price of {competitor.ref} is unknown. Use --max-context-tokens, not --max-case-cost.")
+
+
+def require_cheaper_model(models: Mapping[str, RoleModel]) -> None:
+    if BASELINE in models:
+        new, old = models["competitor"], models[BASELINE]
+        prices = [(new.cost(usage), old.cost(usage)) for usage in (Usage(1000), Usage(0, 1000))]
+        if all(before and after is not None and after >= before for after, before in prices):
+            raise InputError(f"{new.ref} is no cheaper than {old.ref}. To move to it anyway, use `autoctx run`.")
 
 
 def require_provable_margin(call: Call, job: Job, scorer: Scorer) -> None:
@@ -172,23 +191,23 @@ def require_one_call_fits(job: Job, model: RoleModel) -> None:
             )
 
 
-def _starting_point(call: Call, draft: Draft, seed: Context, environment: str) -> tuple[Context, str]:
-    """The active context, unless the user has brought another prompt, or it is not the static one they want."""
+def _starting_point(call: Call, draft: Draft, seed: Context, environment: str) -> tuple[Context, str, str]:
+    """Where to start, a remark on that, and the active candidate if it breaks the rules and so need not be beaten."""
     registry, runs, recipe = Registry(call.app.store), Runs(call.app.store), draft.recipe
     if not (active := registry.proven(recipe.task.name, environment)):
-        return seed, ""
+        return seed, "", ""
     context = Shelf(registry).bundle(active).context
+    if draft.margin is not None:
+        return context, "", ""
+    if breach := recipe.rules.broken_by(context, seed):
+        remark = f"The active context breaks your rules: {breach}. It stays active unless something beats your prompt."
+        return seed, remark, active.id
     its_run = runs.get(active.provenance.author_id)
     same_prompt = its_run and runs.recipe(its_run).prompt == recipe.prompt
-    # A context that has changed what is now locked, or has outgrown the ceiling, is no place to start from.
-    locked = Rules(recipe.rules.locks).forbids(seed, seed.edit_to(context, "")) and not draft.continuing
-    fits = (is_static(context) or not recipe.static) and recipe.rules.room(context) >= 0 and not locked
-    if (draft.continuing or same_prompt) and fits:
-        return context, "The search starts from the active context, and must beat it."
-    return (
-        seed,
-        "The search starts from your prompt, and must beat the active context. Use another --name to start afresh.",
-    )
+    if (draft.continuing or same_prompt) and (is_static(context) or not recipe.static):
+        return context, "The search starts from the active context, and must beat it.", ""
+    remark = "The search starts from your prompt, and must beat the active context. Use another --name to start afresh."
+    return seed, remark, ""
 
 
 def make_plan(call: Call, draft: Draft, job: Job, scorer: Scorer, models: Mapping[str, RoleModel]) -> Plan:
@@ -199,6 +218,11 @@ def make_plan(call: Call, draft: Draft, job: Job, scorer: Scorer, models: Mappin
         rows=sum(len(found.cases) for found in (draft.data, draft.sealed) if found),
         search_rows=len(job.split.search),
         sealed_rows=len(job.split.sealed),
+        sealed_groups=len(families(job.split.sealed)) if job.recipe.columns.group else None,
+        conversation=bool(job.recipe.columns.conversation),
+        rules="; ".join(
+            filter(None, (str(job.recipe.rules), count(len(job.must_pass), "must-pass row") if job.must_pass else ""))
+        ),
         input_columns=job.task.input_columns,
         expected_column=job.task.expected_column,
         scorer=job.task.scorer,
@@ -217,7 +241,7 @@ def _estimated_cost(allowance: Allowance, models: Mapping[str, RoleModel]) -> fl
     job, generations = allowance.job, allowance.generations
     cases = allowance.estimated_calls // allowance.calls_per_case
     sample, renderer = job.split.search[:50], Renderer(job.start)
-    if job.task.has_program or not (sample and models and all(model.priced for model in models.values())):
+    if job.task.has_program or not (sample and models) or any(model.unpriced for model in models.values()):
         return None
     prompt = fmean(sum(estimate_tokens(m.content) for m in renderer.messages(case.inputs)) for case in sample)
     answer = fmean(estimate_tokens(case.expected) + 10 if case.expected else 300 for case in sample)

@@ -80,8 +80,8 @@ class Program(Provider):
     def _require_costs(self) -> None:
         if self.metered and self._hides_costs:
             raise ProviderError(
-                f'{self.name} reports no cost, so --max-cost cannot be kept. Return "usage": {{"cost_usd": ...}}, '
-                "or use --max-calls."
+                f'{self.name} reports no cost, so no ceiling on cost can be kept. Return "usage": {{"cost_usd": ...}}, '
+                "or drop --max-cost and --max-case-cost."
             )
 
     def _function(self, call: Call, reference: str, given: Function | None) -> Callable[[Json], Awaitable[object]]:

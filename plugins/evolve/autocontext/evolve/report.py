@@ -18,6 +18,14 @@ CHANGES_SHOWN = 12
 LINES_SHOWN = 10
 SYNTHETIC_NOTE = "The evidence is synthetic: a model drafted the cases and the rubric. Confirm it on real inputs."
 STAND_IN_NOTE = "A stand-in answered, not a model: these scores say nothing about any real one."
+STOPS = {
+    "plateau": "it was on a plateau, with no edit winning clearly any more",
+    "cycle": "it was in a cycle, coming back to the same context",
+    "no_failures": "no failures were left to learn from",
+    "exhausted": "nothing was left to try",
+    "budget": "it had spent all but the reserve for the proof",
+    "iterations": "that many were asked for",
+}
 RunVerdict = Literal[Verdict, "vetoed"]
 
 
@@ -65,12 +73,14 @@ class Report(Result):
     suspects: tuple[Suspect, ...]
     generations: int
     stop_reason: str
+    """A key of `STOPS`."""
     model: str
     stand_in: bool
     synthetic: bool
     calls: int
     unanswered_calls: int
     tokens_in: int
+    tokens_cached: int
     tokens_out: int
     cost_usd: float | None
     notes: tuple[str, ...]
@@ -84,7 +94,9 @@ class Report(Result):
 
     @property
     def facts(self) -> list[tuple[str, str]]:
-        bill = Bill(self.calls, self.tokens_in, self.tokens_out, self.cost_usd, self.unanswered_calls)
+        bill = Bill(
+            self.calls, self.tokens_in, self.tokens_out, self.cost_usd, self.unanswered_calls, self.tokens_cached
+        )
         label = "Changed" if self.verdict == "promoted" else "Tried"
         more = [f"and {len(self.changes) - CHANGES_SHOWN} more"] if len(self.changes) > CHANGES_SHOWN else []
         changes = (*self.changes[:CHANGES_SHOWN], *more)
@@ -93,7 +105,7 @@ class Report(Result):
             *_headed(label, (one_line(change, 200) for change in changes)),
             *_headed("Worth", map(str, self.credit)),
             *self._doubts(),
-            ("Search", f"{count(self.generations, 'generation')}; {self.stop_reason}"),
+            ("Search", f"{count(self.generations, 'generation')}; {STOPS[self.stop_reason]}"),
             ("Spent", f"{bill}, on {self.model}"),
             *(("Note", note) for note in self.notes),
         ]
@@ -109,9 +121,9 @@ class Report(Result):
         if self.verdict == "worse":
             return "Worse: the best candidate lost on rows the search never saw. The active context is unchanged."
         if self.measured_on == "search" and not self.generations:
-            return f"Not shown better: no edit was tried, because {self.stop_reason}."
+            return f"Not shown better: no edit was tried, because {STOPS[self.stop_reason]}."
         if self.measured_on == "search":
-            return "Not shown better: no edit beat the current context, so it is unchanged."
+            return "Not shown better: no edit was adopted, so the active context is unchanged."
         return "Not shown better: the difference could be chance. The active context is unchanged."
 
     def _economy(self, margin: str) -> str:

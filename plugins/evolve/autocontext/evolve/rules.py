@@ -23,13 +23,28 @@ class Rules:
     """In points."""
     pass_mark: float = 1.0
 
+    def __str__(self) -> str:
+        limits = (
+            f"{name.replace('_', '-')} {value:g}"
+            for name, value in attrs.asdict(self).items()
+            if name[:3] == "max" and value is not None
+        )
+        return "; ".join([*(f"lock {one_line(lock, 40)!r}" for lock in self.locks), *limits])
+
     def require_locks_in(self, context: Context) -> None:
         for lock in self.locks:
-            if not any(lock in (item.id, item.component) or _has(item, lock) for item in context.items):
+            if not _finds(lock, context):
                 names = ", ".join(context.instructions or ["instruction"])
                 raise InputError(
                     f"--lock {one_line(lock, 60)!r} is not {names} or a lesson's id, nor a passage of the prompt."
                 )
+
+    def broken_by(self, context: Context, prompt: Context) -> str:
+        """How a context that grew from `prompt` before these rules were set breaks them, or ""."""
+        if self.room(context) < 0:
+            return f"it has about {context_tokens(context):,} tokens"
+        in_prompt = Rules(tuple(lock for lock in self.locks if _finds(lock, prompt)))
+        return in_prompt.forbids(prompt, prompt.edit_to(context, ""))
 
     def is_locked(self, item: Item) -> bool:
         return item.id in self.locks or (item.component != "" and item.component in self.locks)
@@ -64,7 +79,7 @@ class Rules:
         if self.max_case_cost is not None and expense.cost_usd is None:
             return "its cost was not reported, so --max-case-cost cannot be kept"
         if self.max_case_cost is not None and (expense.cost_usd or 0) > self.max_case_cost:
-            return f"a case costs ${expense.cost_usd:.3g}, and the limit is ${self.max_case_cost:g}"
+            return f"a case costs ${expense.cost_usd:.6f}, and the limit is ${self.max_case_cost:.6f}"
         if self.max_case_seconds is not None and expense.seconds > self.max_case_seconds:
             return f"a case takes {expense.seconds:.3g} s, and the limit is {self.max_case_seconds:g} s"
         return ""
@@ -80,6 +95,10 @@ class Rules:
             f"it fails {count(len(failed), 'must-pass row')} "
             f"(line {first.line}: {one_line(input_text(first.inputs), 60)})"
         )
+
+
+def _finds(lock: str, context: Context) -> bool:
+    return bool(lock.strip()) and any(lock in (item.id, item.component) or _has(item, lock) for item in context.items)
 
 
 def _has(item: Item, passage: str) -> bool:

@@ -133,27 +133,22 @@ class Runner:
                 if search.lineage.convergence and not self._persists:
                     return search.lineage.convergence
                 if not (self._job.shrinks_context or await search.incumbent.has_failures()):
-                    return "no failures were left to learn from"
+                    return "no_failures"
                 if not await self._generation():
-                    stalled = search.standings.any_retired and not self._persists
-                    return (
-                        "it was on a plateau, with no kind of edit still winning"
-                        if stalled
-                        else "nothing was left to try"
-                    )
+                    return "plateau" if search.standings.any_retired and not self._persists else "exhausted"
         except BudgetError as error:
             if not search.incumbent.outcomes:
                 raise BudgetError(
-                    f"The ceiling of {self._job.ceiling} left no room to score a row. Raise it."
+                    f"The ceiling of {self._job.ceiling} left no room to score a row, at "
+                    f"{count(self._allowance.calls_per_case, 'call')} each. Raise it."
                 ) from error
-            hoarded = (
-                not self._job.task.has_program
-                and self._session.budget.largest_hold > (self._job.ceiling.usd or math.inf) / 4
-            )
-            return (
-                "it had spent all but the reserve for the proof" + " (a lower --max-tokens would free more)" * hoarded
-            )
-        return "that many were asked for"
+            held = self._session.budget.largest_hold
+            if not self._job.task.has_program and held > (self._job.ceiling.usd or math.inf) / 4:
+                self._call.listener.say(
+                    "Much of the budget was held for long replies. A lower --max-tokens would free it."
+                )
+            return "budget"
+        return "iterations"
 
     async def _generation(self) -> Generation | None:
         number, started = len(self._search.history) + 1, time.monotonic()

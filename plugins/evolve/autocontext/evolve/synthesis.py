@@ -8,7 +8,7 @@ import attrs
 
 from autocontext import logs
 from autocontext.artifacts import Artifacts
-from autocontext.calls import Ceiling, Session, ask_for, fan_out, route_for
+from autocontext.calls import Ceiling, Roles, Session, ask_for, fan_out
 from autocontext.errors import AutoctxError, CallError, InputError
 from autocontext.evolve.drafting import Draft, Live, draft, goal_of, name_for, read_rubric
 from autocontext.evolve.options import Solve
@@ -99,11 +99,13 @@ async def draft_without_data(call: Call, params: Solve, live: Live) -> Draft:
 
 
 async def _draft_files(call: Call, params: Solve, files: Files) -> None:
-    async with Session(call.app, params.run_id, concurrency=params.concurrency) as session:
-        model = await session.model("architect", route_for(call.app, "architect", params, main=False))
+    async with Session(call, params.run_id, concurrency=params.concurrency) as session:
+        model = await session.model(
+            "architect", await Roles(call.app, params).route("architect", main=False), measured=False
+        )
         if model.route.backend.stand_in:
             raise InputError("A stand-in cannot draft cases. Give --data, or use a real model.")
-        session.budget.ceiling = Ceiling.of(params.max_calls, params.max_cost, [] if model.priced else [model.ref])
+        session.budget.ceiling = Ceiling.of(params.max_calls, params.max_cost, model.unpriced)
         call.listener.say(f"No data was given, so {model.ref} drafts some. The ceiling is {session.budget.ceiling}.")
         session.on_call = lambda: call.listener.progress(session.budget.calls, 1 + KINDS_OF_CASE, "drafting")
         rubric, inputs = await _synthesise(model, goal_of(params))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import attrs
 
 from autocontext.evolve.expense import Expense
-from autocontext.evolve.lineage import STAGNANT_AFTER, Lineage, Node
+from autocontext.evolve.lineage import Lineage, Node
 from autocontext.operations import Result
 from autocontext.text import aligned, one_line
 
@@ -66,9 +66,12 @@ class Tree(Result):
         facts = [
             ("Best", f"generation {self.best}" if self.best else "the starting context"),
             ("Ancestry", " > ".join(map(str, self.ancestry))),
-            ("Stagnant", f"{', '.join(map(str, self.stagnant)) or 'none'} (no win in {STAGNANT_AFTER} generations)"),
+            ("Stagnant", ", ".join(map(str, self.stagnant)) or "none"),
             *(
-                ("" if place else "Frontier", f"{branch.generation}: {branch.measure}; {branch.expense}")
+                (
+                    "" if place else "Frontier",
+                    f"{branch.generation} ({branch.state}): {branch.measure}; {branch.expense}",
+                )
                 for place, branch in enumerate(self.efficient)
             ),
         ]

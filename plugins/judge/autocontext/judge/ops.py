@@ -6,7 +6,7 @@ from pathlib import Path
 
 import attrs
 
-from autocontext.calls import Ceiling, ModelOptions, Session, route_for
+from autocontext.calls import Ceiling, ModelOptions, Roles, Session
 from autocontext.errors import InputError
 from autocontext.files import read_text
 from autocontext.judge.judging import ATTEMPTS, assess
@@ -58,14 +58,17 @@ async def judge(params: Judge, call: Call) -> Judgement:
 
 
 async def judge_once(call: Call, options: ModelOptions, rubric: Rubric, submission: Submission) -> Judgement:
-    async with Session(call.app, fresh=True) as session:
-        model = await session.model("judge", route_for(call.app, "judge", options), options.max_tokens)
+    async with Session(call, fresh=True) as session:
+        model = await session.model(
+            "judge", await Roles(call.app, options).route("judge"), options.max_tokens, measured=False
+        )
         # Room for each attempt to time out once.
-        session.budget.ceiling = Ceiling(2 * ATTEMPTS)
+        session.budget.ceiling = Ceiling(2 * ATTEMPTS * (1 + len(model.spares)))
         score = await assess(model, call.app.bus, rubric, submission)
         bill = session.bill()
-    stand_in = model.route.backend.stand_in
-    return Judgement(score.value, score.feedback, score.dimensions, str(model.ref), stand_in, bill.calls, bill.cost_usd)
+    used = session.latest or model
+    stand_in = used.route.backend.stand_in
+    return Judgement(score.value, score.feedback, score.dimensions, str(used.ref), stand_in, bill.calls, bill.cost_usd)
 
 
 def _dimension(text: str) -> Dimension:

@@ -12,7 +12,7 @@ from autocontext.conversation import parse, spell
 from autocontext.errors import InputError
 from autocontext.files import read_text
 from autocontext.knowledge.rendering import NEAREST_BY, Renderer
-from autocontext.models import Message, plain
+from autocontext.models import Turn, plain
 from autocontext.records import Json, digest, structure
 from autocontext.text import as_cell, column_key
 
@@ -36,6 +36,8 @@ class Task:
     program: str = ""
     command: str = ""
     """With `program`, the user's own agent: a function, or a command line. Without either, a model is prompted."""
+    replaced_system: str = ""
+    """The hash of the system message that its conversations came with, whose place the context takes."""
 
     @property
     def has_program(self) -> bool:
@@ -121,7 +123,7 @@ class Bundle:
         values = {column_key(name): value for name, value in given.items()}
         if missing := [column for column in columns if column_key(column) not in values]:
             raise InputError(f"{self.task.name} needs a value for: {', '.join(missing)}.")
-        return {column: (_chat if column == chat else as_cell)(values[column_key(column)]) for column in columns}
+        return {column: (self._chat if column == chat else as_cell)(values[column_key(column)]) for column in columns}
 
     def dumps(self) -> str:
         def worth_writing(field: "attrs.Attribute[object]", value: object) -> bool:
@@ -153,13 +155,13 @@ class Bundle:
     def read(cls, path: Path) -> "Bundle":
         return cls.loads(read_text(path), str(path))
 
-
-def _chat(value: object) -> str:
-    """Text is one message from the user, whatever it looks like, or it could speak for the system."""
-    try:
-        turns = parse(as_cell(value)) if isinstance(value, list) else [Message("user", as_cell(value))]
-    except ValueError as error:
-        raise InputError(f"The conversation cannot be used: {error}.") from error
-    if turns[-1].role != "user":
-        raise InputError("A conversation must end with the user's message.")
-    return spell(turns)
+    def _chat(self, value: object) -> str:
+        """Text is one message from the user, whatever it looks like, or it could speak for the system."""
+        try:
+            turns = parse(as_cell(value)) if isinstance(value, list) else [Turn("user", as_cell(value))]
+        except ValueError as error:
+            raise InputError(f"The conversation cannot be used: {error}.") from error
+        if turns[-1].role != "user":
+            raise InputError("A conversation must end with the user's message.")
+        replaced = turns[0].role == "system" and digest(turns[0].content) == self.task.replaced_system
+        return spell(turns[replaced:])

@@ -10,7 +10,7 @@ from autocontext.context import Context, Item
 from autocontext.errors import InputError
 from autocontext.files import read_text
 from autocontext.knowledge.template import ONLY_INPUT, escaped, fill, placeholders
-from autocontext.models import Message
+from autocontext.models import Turn
 from autocontext.records import structure
 from autocontext.redaction import without_secrets
 from autocontext.text import column_key
@@ -34,12 +34,12 @@ def component_context(texts: Mapping[str, str]) -> Context:
 
 @attrs.frozen
 class _Chat:
-    messages: tuple[Message, ...]
+    messages: tuple[Turn, ...]
 
 
 @attrs.frozen
 class Prompt:
-    messages: tuple[Message, ...]
+    messages: tuple[Turn, ...]
     chat: bool = False
 
     @classmethod
@@ -54,7 +54,7 @@ class Prompt:
             raise InputError(f"{source} is empty.")
         opening = "".join(text[:200].split())
         if not (source.lower().endswith(".json") or opening.startswith(('[{"role"', '[{"content"', '{"messages"'))):
-            return cls((Message("system", text),))
+            return cls((Turn("system", text),))
         try:
             found = json.loads(text)
             chat = structure({"messages": found.get("messages") if isinstance(found, dict) else found}, _Chat)
@@ -70,7 +70,7 @@ class Prompt:
     @classmethod
     def literal(cls, text: str) -> "Prompt":
         """A system message in which nothing is a placeholder."""
-        return cls((Message("system", escaped(text)),))
+        return cls((Turn("system", escaped(text)),))
 
     def columns_used(self, columns: Sequence[str]) -> list[str]:
         """The columns that placeholders name."""

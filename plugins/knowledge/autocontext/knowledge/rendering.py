@@ -13,7 +13,7 @@ from autocontext.context import Context, Item
 from autocontext.conversation import turns_of
 from autocontext.knowledge.prompts import INSTRUCTION
 from autocontext.knowledge.template import fill, unplaced
-from autocontext.models import Message
+from autocontext.models import Message, Turn
 from autocontext.records import Json, closed_object
 from autocontext.retrieval import Index, MeaningIndex, index_of
 from autocontext.scenario import input_key, input_text
@@ -190,12 +190,12 @@ def _said(item: Item, inputs: Mapping[str, str]) -> str:
     return fill(item.text, inputs) if item.kind == "template" else item.text
 
 
-def joined(turns: Sequence[Message]) -> tuple[Message, ...]:
+def joined(turns: Sequence[Message | Turn]) -> tuple[Message, ...]:
     """Drop empty turns, and join those that one speaker says in a row."""
     merged: list[Message] = []
     for turn in turns:
         if merged and turn.content and merged[-1].role == turn.role:
             merged[-1] = Message(turn.role, f"{merged[-1].content}\n\n{turn.content}")
         elif turn.content:
-            merged.append(turn)
+            merged.append(Message(turn.role, turn.content))
     return tuple(merged)

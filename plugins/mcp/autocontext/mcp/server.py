@@ -25,7 +25,8 @@ def server_for(app: App) -> Server[Any]:
     operations = {}
     for op in app.plugins.offers("operations", Op).values():
         try:
-            operations[op.tool or op.name] = Operation.load(op, app.plugins)
+            if not op.local_only:
+                operations[op.tool or op.name] = Operation.load(op, app.plugins)
         except PluginError as error:
             logs.logger().warning("tool left out", error=str(error))
 

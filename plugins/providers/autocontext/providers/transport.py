@@ -1,24 +1,29 @@
 """One HTTP exchange with a provider, with its failures sorted by what to do about them."""
 
 import asyncio
+import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from email.utils import parsedate_to_datetime
-from functools import cached_property
+from functools import cache
 from ssl import SSLContext
 from typing import Any, TypeVar
 
 import httpx
 
-from autocontext.errors import AutoctxError, ProviderError, RejectedError, TransientError
+from autocontext.errors import AutoctxError, CallError, ProviderError, RejectedError, TransientError
 from autocontext.records import Json
 from autocontext.redaction import redact
 from autocontext.text import one_line
 
 T = TypeVar("T")
 CONNECT_SECONDS = 10
+PROBE_SECONDS = 2
+MOST_BYTES = 200_000_000
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _ADVICE = {
     401: "Check the API key.",
     402: "Check the account's billing.",
@@ -26,58 +31,98 @@ _ADVICE = {
     404: "Check the model name and the base URL.",
 }
 _OUT_OF_CREDIT = ("insufficient_quota", "credit balance is too low")
+_BAD_KEY = ("API key not valid", "API_KEY_INVALID")
+"""Gemini says so with a 400."""
 
 
 class Transport:
-    def __init__(self, base_url: str, headers: dict[str, str], timeout: float) -> None:
+    def __init__(self, base_url: str, headers: Mapping[str, str], timeout: float, query: str = "") -> None:
         self.base_url = base_url
-        self._headers = headers
-        self._timeout = timeout
+        self._headers, self._timeout, self._query = headers, timeout, query and f"?{query}"
         # One small client per call in flight: a single large httpx pool is several times slower.
         self._idle: list[httpx.AsyncClient] = []
 
     async def exchange(self, path: str, body: Json | None, read: Callable[[Any], T]) -> T:
         """POST `body`, or GET without one, and return what `read` makes of the JSON reply."""
-        client = self._idle.pop() if self._idle else self._new_client()
+        async with self._reply(path, body) as response:
+            content = b"".join([chunk async for chunk in self._chunks(response)])
+            return read(self._decoded(content))
+
+    async def stream(self, path: str, body: Json, feed: Callable[[Any], None], finish: Callable[[], T]) -> T:
+        """Feed each JSON value of a reply in server-sent events or JSON lines."""
+        async with self._reply(path, body) as response:
+            async for line in _lines(self._chunks(response)):
+                if (data := line.removeprefix(b"data:").strip()).startswith(b"{"):
+                    feed(self._decoded(data))
+            return finish()
+
+    async def probe(self, path: str, recognise: Callable[[Any], str]) -> str:
+        """What stands in the way of using this server, if anything."""
         try:
-            async with asyncio.timeout(self._timeout):
-                response = await client.request("GET" if body is None else "POST", self.base_url + path, json=body)
+            return await asyncio.wait_for(self.exchange(path, None, recognise), PROBE_SECONDS)
+        except TimeoutError:
+            return f"{self.base_url} did not answer in {PROBE_SECONDS} s."
+        except AutoctxError as error:
+            return str(error)
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+    @asynccontextmanager
+    async def _reply(self, path: str, body: Json | None) -> AsyncIterator[httpx.Response]:
+        client, method = self._idle.pop() if self._idle else self._new_client(), "GET" if body is None else "POST"
+        content = None if body is None else json.dumps(body, separators=(",", ":"))
+        try:
+            async with (
+                asyncio.timeout(self._timeout),
+                client.stream(method, self.base_url + path + self._query, content=content) as response,
+            ):
+                if not response.is_success:
+                    raise self._failure(response, b"".join([chunk async for chunk in self._chunks(response)]))
+                try:
+                    yield response
+                except _UNREADABLE as error:
+                    message = f"{self.base_url} sent an unreadable reply: {_detail(str(error))}."
+                    raise TransientError(message, status=response.status_code, billable=True) from error
         except _NEVER_SENT as error:
             raise TransientError(f"Cannot reach {self.base_url}: {error}. Is the server running?") from error
         except TimeoutError as error:
             message = f"{self.base_url} did not answer in {self._timeout:g} s (AUTOCONTEXT_TIMEOUT)."
             raise TransientError(message, billable=True) from error
         except httpx.RequestError as error:
-            raise TransientError(
-                redact(f"Lost the connection to {self.base_url}: {error!r}."), billable=True
-            ) from error
+            message = redact(f"Lost the connection to {self.base_url}: {error!r}.")
+            raise TransientError(message, billable=True) from error
         finally:
             self._idle.append(client)
-        if not response.is_success:
-            raise self._failure(response)
+
+    async def _chunks(self, response: httpx.Response) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in response.aiter_bytes():
+            if (size := size + len(chunk)) > MOST_BYTES:
+                raise CallError(f"{self.base_url} sent over {MOST_BYTES / 1e6:g} MB in one reply.", billable=True)
+            yield chunk
+
+    def _decoded(self, content: bytes) -> Any:
         try:
-            return read(response.json())
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            message = f"{self.base_url} sent an unreadable reply: {_detail(response)}."
-            raise TransientError(message, status=response.status_code, billable=True) from error
-
-    async def close(self) -> None:
-        while self._idle:
-            await self._idle.pop().aclose()
-
-    @cached_property
-    def _tls(self) -> SSLContext:
-        return httpx.create_ssl_context()
+            found = json.loads(content)
+        except ValueError as error:
+            raise ValueError(content[:1000].decode(errors="replace") or "it is empty") from error
+        if isinstance(found, dict) and found.get("error"):
+            message = f"{self.base_url} failed while answering: {_detail(content.decode())}."
+            raise TransientError(message, status=httpx.codes.OK, billable=True)
+        return found
 
     def _new_client(self) -> httpx.AsyncClient:
-        timeout = httpx.Timeout(None, connect=CONNECT_SECONDS)
-        return httpx.AsyncClient(headers=self._headers, verify=self._tls, timeout=timeout)
+        headers = {"content-type": "application/json", **self._headers}
+        return httpx.AsyncClient(headers=headers, verify=_tls(), timeout=httpx.Timeout(None, connect=CONNECT_SECONDS))
 
-    def _failure(self, response: httpx.Response) -> AutoctxError:
-        status = response.status_code
-        message = f"{self.base_url} answered {status}: {_detail(response)}."
-        if any(sign in response.text for sign in _OUT_OF_CREDIT):
-            return ProviderError(f"{message} {_ADVICE[402]}")
+    def _failure(self, response: httpx.Response, content: bytes) -> AutoctxError:
+        status, text = response.status_code, content.decode(errors="replace")
+        message = f"{self.base_url} answered {status}: {_detail(text) or response.reason_phrase}."
+        for signs, advice in ((_OUT_OF_CREDIT, _ADVICE[402]), (_BAD_KEY, _ADVICE[401])):
+            if any(sign in text for sign in signs):
+                return ProviderError(f"{message} {advice}")
         should_retry = response.headers.get("x-should-retry")
         if should_retry == "true" or (should_retry != "false" and (status in (408, 409, 429) or status >= 500)):
             return TransientError(message, status=status, wait=_asked_wait(response.headers))
@@ -86,12 +131,31 @@ class Transport:
         return ProviderError(f"{message} {_ADVICE.get(status, '')}".strip())
 
 
-def _detail(response: httpx.Response) -> str:
+@cache
+def _tls() -> SSLContext:
+    return httpx.create_ssl_context()
+
+
+async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """httpx's own lines also end at U+2028, which JSON may hold."""
+    pending = bytearray()
+    async for chunk in chunks:
+        first, *others = chunk.split(b"\n")
+        pending += first
+        for other in others:
+            yield bytes(pending)
+            pending[:] = other
+    yield bytes(pending)
+
+
+def _detail(text: str) -> str:
     try:
-        detail = str(response.json()["error"]["message"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        detail = response.text
-    return one_line(redact(detail), 300).rstrip(".") or response.reason_phrase
+        found = json.loads(text)
+        error = (found[0] if isinstance(found, list) else found)["error"]
+        text = error if isinstance(error, str) else str(error["message"])
+    except _UNREADABLE:
+        pass
+    return one_line(redact(text[:5000]), 300).rstrip(".")
 
 
 def _asked_wait(headers: httpx.Headers) -> float | None:

@@ -47,11 +47,12 @@ def _embedder(model: str) -> Callable[[str], "NDArray[float32]"]:
     try:
         import numpy
         from onnxruntime import InferenceSession, SessionOptions  # type: ignore[import-untyped]
-        from tokenizers import Tokenizer, Truncation
+        from tokenizers import Tokenizer
 
         tokenizer = Tokenizer.from_file(_file(model, "tokenizer.json"))
-        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=MOST_TOKENS)
-        compiled, options = tokenizer.compile(), SessionOptions()
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MOST_TOKENS)
+        options = SessionOptions()
         # One text is too little work to share out, and idle threads spin.
         options.intra_op_num_threads = 1
         session = InferenceSession(_file(model, "onnx/model.onnx"), options, providers=["CPUExecutionProvider"])
@@ -64,7 +65,7 @@ def _embedder(model: str) -> Callable[[str], "NDArray[float32]"]:
 
     @lru_cache(maxsize=VECTORS_KEPT)
     def embed(text: str) -> "NDArray[float32]":
-        ids = numpy.array([compiled.encode(text[: 20 * MOST_TOKENS]).ids], dtype=numpy.int64)
+        ids = numpy.array([tokenizer.encode(text[: 20 * MOST_TOKENS]).ids], dtype=numpy.int64)
         offered = {"input_ids": ids, "attention_mask": numpy.ones_like(ids), "token_type_ids": numpy.zeros_like(ids)}
         states = session.run(None, {wanted.name: offered[wanted.name] for wanted in session.get_inputs()})[0]
         vector: NDArray[float32] = states[0].mean(axis=0)

@@ -1,3 +1,3 @@
-from autocontext.workspace.processes import Finished, Limits, run_process
+from autocontext.workspace.processes import Finished, Limits, Process, run_process
 
-__all__ = ["Finished", "Limits", "run_process"]
+__all__ = ["Finished", "Limits", "Process", "run_process"]

@@ -4,7 +4,7 @@ import secrets
 
 import attrs
 
-from autocontext.calls import NoProviderError, Route, Session, pinned_route, route_for
+from autocontext.calls import ModelOptions, NoProviderError, Roles, Route, Session
 from autocontext.errors import InputError
 from autocontext.evolve.cast import BASELINE, Cast, Functions
 from autocontext.evolve.drafting import Draft, Live, draft, redraft
@@ -14,6 +14,7 @@ from autocontext.evolve.planning import (
     Plan,
     make_job,
     make_plan,
+    require_cheaper_model,
     require_one_call_fits,
     require_provable_margin,
     require_rows,
@@ -74,8 +75,8 @@ async def economise(call: Call, params: Shrink, given: Functions) -> Report | Pl
     drafted = redraft(earlier)
     rules = attrs.evolve(drafted.recipe.rules, locks=tuple(dict.fromkeys(drafted.recipe.rules.locks + params.locks)))
     drafted = attrs.evolve(drafted, recipe=attrs.evolve(drafted.recipe, rules=rules), margin=params.margin / 100)
-    if earlier.task.has_program and (params.model or params.provider or params.base_url):
-        raise InputError("Your agent calls its own models, so only its context can be shrunk.")
+    if earlier.task.has_program and params.model not in ("", earlier.models["coach"].model):
+        raise InputError("Your agent calls its own models, so only its context can be shrunk. Leave out --model.")
     options = attrs.evolve(params, max_tokens=params.max_tokens or earlier.max_tokens)
     return await start(call, drafted, options, given, earlier)
 
@@ -108,22 +109,28 @@ async def start(
     app, runs = call.app, Runs(call.app.store)
     run_id = _run_id(options)
     cast = Cast.of(
-        call, drafted.recipe.task, given, metered=options.max_cost is not None, repeats=drafted.recipe.repeats
+        call,
+        drafted.recipe.task,
+        given,
+        metered=drafted.recipe.is_metered(options.max_cost),
+        repeats=drafted.recipe.repeats,
     )
     models = cast.models
 
-    def route(role: str) -> Route:
+    roles = Roles(app, options)
+
+    async def route(role: str) -> Route:
         before = earlier.models.get(role) if earlier else None
         if drafted.margin is not None and before and role != "competitor":
             # The options name the cheaper model, which is not to write its own lessons or judge its own answers.
-            return pinned_route(app, role, before)
-        return route_for(app, role, options, main=role == "competitor", fallback=before)
+            return await roles.pinned(role, before)
+        return await roles.route(role, main=role == "competitor", usual=before)
 
-    async with Session(app, run_id, concurrency=options.concurrency) as session:
+    async with Session(call, run_id, concurrency=options.concurrency) as session:
         try:
             await cast.engage(session, [*INSTRUCTIONS, *cast.judges], route, options.max_tokens)
             if drafted.margin is not None and earlier and not cast.program:
-                await _engage_baseline(session, cast, earlier)
+                await _engage_baseline(session, roles, cast, earlier)
         except NoProviderError:
             if not options.dry_run:
                 raise
@@ -133,6 +140,7 @@ async def start(
         if options.dry_run:
             return plan
         require_rows(job)
+        require_cheaper_model(models)
         require_provable_margin(call, job, cast.scorer)
         require_one_call_fits(job, models["competitor"])
         for model in models.values():
@@ -147,10 +155,10 @@ async def start(
             return await Runner(call, new, job, session, cast).finish()
 
 
-async def _engage_baseline(session: Session, cast: Cast, earlier: Job) -> None:
+async def _engage_baseline(session: Session, roles: Roles, cast: Cast, earlier: Job) -> None:
     before, now = earlier.models["competitor"], cast.models["competitor"]
     if str(before) != str(now.ref):
-        route = pinned_route(session.app, "competitor", before)
+        route = await roles.pinned("competitor", before)
         cast.models[BASELINE] = await session.model(BASELINE, route, now.max_tokens)
 
 
@@ -162,12 +170,20 @@ async def carry_on(call: Call, name: str, given: Functions) -> Report:
         if stored.report:
             return stored.report
         job = runs.job(stored)
-        cast = Cast.of(call, job.task, given, metered=job.ceiling.usd is not None, repeats=job.recipe.repeats)
-        async with Session(call.app, run_id, concurrency=job.concurrency) as session:
+        cast = Cast.of(
+            call, job.task, given, metered=job.recipe.is_metered(job.ceiling.usd), repeats=job.recipe.repeats
+        )
+        async with Session(call, run_id, concurrency=job.concurrency) as session:
             others = [role for role in job.models if role != "competitor"]
-            await cast.engage(
-                session, others, lambda role: pinned_route(call.app, role, job.models[role]), job.max_tokens
-            )
+            roles = Roles(call.app, ModelOptions())
+
+            async def route(role: str) -> Route:
+                first, *spares = [
+                    await roles.pinned(role, ref) for ref in (job.models[role], *job.spares.get(role, ()))
+                ]
+                return attrs.evolve(first, spares=tuple(spares))
+
+            await cast.engage(session, others, route, job.max_tokens)
             call.listener.say(f"Resuming run {run_id} after {session.bill()}. Its ceiling is {job.ceiling}.")
             now = attrs.evolve(job, models={role: model.ref for role, model in cast.models.items()})
             return await Runner(call, stored, now, session, cast).finish()
@@ -181,9 +197,10 @@ def _baseline(call: Call, job: Job, run_id: str, max_tokens: int) -> Candidate:
     """The context to beat. Until one has been promoted, that is the user's latest prompt."""
     registry = Registry(call.app.store)
     with Runs(call.app.store).transaction():
-        if active := registry.proven(job.task.name, job.environment):
+        if (active := registry.proven(job.task.name, job.environment)) and active.id != job.displaces:
             return active
         bundle = Bundle(job.task, max_tokens, None, job.start.items)
         seed = Shelf(registry).keep(bundle, job.environment, Provenance("human", run_id))
-        registry.activate(seed, "the prompt that the scenario starts from")
+        if not active:
+            registry.activate(seed, "the prompt that the scenario starts from")
         return seed

@@ -1,13 +1,14 @@
 """`apply` and `check`: a context at work."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
 import attrs
 
-from autocontext.calls import BatchOptions, Bill, Ceiling, ModelRef, RoleModel, Route, Session, route_for
+from autocontext.calls import BatchOptions, Bill, Ceiling, ModelRef, RoleModel, Roles, Route, Session
 from autocontext.conversation import turns_of
 from autocontext.datasets import Columns, Dataset
 from autocontext.errors import AutoctxError, InputError
@@ -57,6 +58,8 @@ class Answers(Result):
     score: float | None
     errors: tuple[str, ...]
     model: str
+    answered_by: tuple[str, ...]
+    """For each output. It differs from `model` after a fallback."""
     stand_in: bool
     calls: int
     tokens_in: int
@@ -124,7 +127,7 @@ async def apply(params: Apply, call: Call) -> Answers:
             fresh=params.fresh,
         )
     several = len(bundle.task.input_columns) > 1
-    chat = bundle.renderer.conversation and plain(turns_of(params.input))
+    chat = bundle.renderer.conversation and plain(turns_of(params.input, texts=True))
     case = Case(bundle.inputs((several and json_object(params.input)) or chat or params.input))
     answers = await _answer(call, params, bundle, Dataset("", _columns(bundle), [case]), score=False, fresh=True)
     if answers.errors:
@@ -175,13 +178,17 @@ async def _answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, 
         check_cases(cast.scorer, task.scorer, data.labelled().cases, data.source)
     measured_on = ModelRef(evidence.provider, evidence.model) if evidence and not task.has_program else None
 
-    def route(role: str) -> Route:
-        return route_for(app, role, params, main=role == "competitor", fallback=measured_on)
+    roles = Roles(app, params)
 
-    async with Session(app, concurrency=params.concurrency, fresh=fresh) as session:
-        await cast.engage(session, cast.judges if score else (), route, params.max_tokens or bundle.max_tokens)
+    async def route(role: str) -> Route:
+        return await roles.route(role, main=role == "competitor", usual=measured_on)
+
+    async with Session(call, concurrency=params.concurrency, fresh=fresh) as session:
+        await cast.engage(
+            session, cast.judges if score else (), route, params.max_tokens or bundle.max_tokens, scoring=score
+        )
         model = models["competitor"]
-        ceiling = Ceiling.of(params.max_calls, params.max_cost, (m.ref for m in models.values() if not m.priced))
+        ceiling = Ceiling.of(params.max_calls, params.max_cost, (ref for m in models.values() for ref in m.unpriced))
         session.budget.ceiling = ceiling
         if (
             needed := len(data.cases) * (len(models) - 1 + replies_needed(bundle.renderer, data.cases))
@@ -194,7 +201,7 @@ async def _answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, 
             call.listener.say(f"Answering {count(len(data.cases), 'row')} with {model.ref}. The ceiling is {ceiling}.")
         for note in notes:
             call.listener.say(note)
-        outcomes = await _run(call, cast.evaluator(scoring=score), bundle, data.cases)
+        outcomes = await _run(call, cast.evaluator(scoring=score, bulk=True), bundle, data.cases)
         bill = session.bill()
     return _answers(call, data, outcomes, model, bill, notes)
 
@@ -236,6 +243,10 @@ def _answers(
     errors = [f"Line {case.line}: {o.error}" if case.line else o.error for case, o in rows if o.error]
     cut_off = sum(outcome.truncated for outcome in outcomes)
     late_notes = [f"On {count(cut_off, 'row')} the reply was cut off. See --max-tokens."] if cut_off else []
+    spares = Counter(
+        outcome.model for outcome in outcomes if model.spares and outcome.model not in ("", str(model.ref))
+    )
+    late_notes += [f"{count(rows, 'row')} fell back to {spare}." for spare, rows in spares.items()]
     for line in (*late_notes, *([*errors[:5], f"Spent {bill}."] if data.source else [])):
         call.listener.say(line)
     return Answers(
@@ -245,6 +256,7 @@ def _answers(
         score=fmean(scores) if scores else None,
         errors=tuple(errors),
         model=str(model.ref),
+        answered_by=tuple(outcome.model for outcome in outcomes),
         stand_in=model.route.backend.stand_in,
         calls=bill.calls,
         tokens_in=bill.tokens_in,

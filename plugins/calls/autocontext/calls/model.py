@@ -1,0 +1,238 @@
+"""Wraps every provider, once, in events, fallback, ledger, retries and budget."""
+
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+from uuid import uuid4
+
+import attrs
+
+from autocontext import logs
+from autocontext.calls.backoff import Backoff
+from autocontext.calls.breaker import Breaker
+from autocontext.calls.budget import most_usage
+from autocontext.calls.events import announce_reply, announce_request
+from autocontext.calls.ledger import Charge
+from autocontext.calls.routes import ModelRef, Route
+from autocontext.calls.throttle import Throttle
+from autocontext.errors import CallError, ProviderError, RejectedError, TransientError
+from autocontext.models import Embeddings, Message, OnText, Provider, Reply, Request, Usage
+from autocontext.records import digest
+from autocontext.redaction import StreamRedactor, redact, without_secrets
+
+if TYPE_CHECKING:
+    from autocontext.calls.session import Session
+
+TOO_MANY_REQUESTS = 429
+_LACKS = {
+    "tools": "takes no tools from its caller",
+    "images": "takes no images",
+    "agent": "is no agent, so it has no workspace or session",
+}
+
+
+@attrs.frozen
+class Connection:
+    provider: Provider
+    width: int
+    most_width: int
+    throttle: Throttle
+    backoff: Backoff
+    breakers: defaultdict[str, Breaker] = attrs.Factory(lambda: defaultdict(Breaker))
+    """By model."""
+
+
+@attrs.define
+class _Stream:
+    on_text: OnText
+    begun: bool = False
+    _redactor: StreamRedactor = attrs.Factory(StreamRedactor)
+
+    def feed(self, piece: str) -> None:
+        self.begun |= bool(piece)
+        self._pass_on(self._redactor.feed(piece))
+
+    def finish(self, reply: Reply) -> None:
+        """A reply from the ledger has yet to be passed on."""
+        self._pass_on(self._redactor.flush() if self.begun else reply.text)
+
+    def _pass_on(self, text: str) -> None:
+        if text:
+            self.on_text(text)
+
+
+@attrs.frozen
+class RoleModel:
+    role: str
+    route: Route
+    max_tokens: int
+    _session: "Session"
+    _connection: Connection
+    spares: tuple["RoleModel", ...] = ()
+
+    @property
+    def ref(self) -> ModelRef:
+        return self.route.ref
+
+    @property
+    def name(self) -> str:
+        return self.ref.model
+
+    @property
+    def concurrency(self) -> int:
+        return self._connection.width
+
+    @property
+    def most_concurrency(self) -> int:
+        return self._connection.most_width
+
+    @property
+    def unpriced(self) -> list[ModelRef]:
+        return [model.ref for model in (self, *self.spares) if model.cost(Usage()) is None]
+
+    def cost(self, usage: Usage, model: str = "") -> float | None:
+        if price := self.route.preset.price:
+            return (usage.tokens_in * price.input + usage.tokens_out * price.output) / 1e6
+        return self._connection.provider.cost(model or self.name, usage)
+
+    def most_cost(self, request: Request) -> float | None:
+        return self.cost(most_usage(request), request.model)
+
+    async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
+        """With `on_text` the reply is streamed. Once text has been passed on, a failure is not retried."""
+        stream = _Stream(on_text) if on_text else None
+        *others, last = self, *self.spares
+        request = attrs.evolve(request, model="") if others else request
+        for model in others:
+            breaker = model._connection.breakers[model.name]
+            if not breaker.admits():
+                continue
+            try:
+                reply = await model._answer(request, stream, patient=False)
+            except (ProviderError, CallError) as error:
+                if not isinstance(error, RejectedError):
+                    breaker.failed()
+                if stream and stream.begun:
+                    raise
+                self._session.say_once(f"Falling back from {model.ref}: {redact(str(error))}")
+            else:
+                breaker.succeeded()
+                return reply
+        return await last._answer(request, stream, patient=True)
+
+    async def embed(self, texts: Sequence[str], model: str = "") -> Embeddings:
+        """It never falls back: two models' vectors cannot be compared."""
+        request = Request(tuple(Message("user", text) for text in texts), model=model or self.name)
+        found: list[Embeddings] = []
+
+        async def send() -> Reply:
+            found.append(await self._connection.provider.embed(request.model, texts))
+            return Reply("", found[-1].usage)
+
+        await self._persist(uuid4().hex, request, send)
+        if len(found[-1].vectors) != len(texts):
+            raise CallError(f"{self.ref.provider} sent {len(found[-1].vectors)} vectors for {len(texts)} texts.")
+        return found[-1]
+
+    async def _answer(self, request: Request, stream: _Stream | None, *, patient: bool) -> Reply:
+        session, provider, preset = self._session, self._connection.provider, self.route.preset
+        request = attrs.evolve(
+            request,
+            model=request.model or self.name,
+            max_tokens=request.max_tokens or self.max_tokens,
+            temperature=request.temperature or preset.temperature or 0.0,
+            effort=request.effort or self.ref.effort,
+        )
+        request = announce_request(session.app.bus, self.role, self.ref.provider, request)
+        for need in _needs(request) - provider.features:
+            raise RejectedError(f"{self.ref.provider} {_LACKS[need]}.")
+        send = partial(provider.stream, request, stream.feed) if stream else partial(provider.complete, request)
+        if session.ledger.remembers and not (request.workspace or request.session):
+            key = digest([self.ref.provider, self.ref.base_url, preset.options, session.scope, request])
+            async with session.turn(key):
+                reply = session.ledger.recall(key) or await self._persist(key, request, send, stream, patient=patient)
+        else:
+            reply = await self._persist("", request, send, stream, patient=patient)
+        session.latest = self
+        if stream:
+            stream.finish(reply)
+        return announce_reply(session.app.bus, self.role, self.ref.provider, request, reply)
+
+    async def _persist(
+        self,
+        key: str,
+        request: Request,
+        send: Callable[[], Awaitable[Reply]],
+        stream: _Stream | None = None,
+        *,
+        patient: bool = True,
+    ) -> Reply:
+        self.route.require_key()
+        throttle, backoff = self._connection.throttle, self._connection.backoff
+        most_usd = self.most_cost(request)
+        if most_usd is None and self._session.budget.ceiling.usd is not None:
+            raise ProviderError(f"The price of {request.model} is unknown, so the cost ceiling cannot be kept.")
+        charge = Charge(self._session.account, key, self.role, f"{self.ref.provider}/{request.model}", most_usd)
+        for attempt in itertools.count(1):
+            async with throttle.slot():
+                await backoff.wait()
+                started = throttle.now()
+                try:
+                    reply = await self._attempt(charge, request.model, send)
+                except TransientError as error:
+                    if error.status == TOO_MANY_REQUESTS:
+                        throttle.refused(started)
+                    if stream and stream.begun:
+                        raise CallError(f"The reply broke off. {error}") from error
+                    backoff.failed(error, attempt, patient=patient)
+                else:
+                    throttle.accepted(started)
+                    break
+        backoff.succeeded()
+        logs.logger().debug("call", role=self.role, model=request.model, usage=reply.usage, seconds=reply.seconds)
+        self._session.on_call()
+        return reply
+
+    async def _attempt(self, charge: Charge, model: str, send: Callable[[], Awaitable[Reply]]) -> Reply:
+        ledger, budget = self._session.ledger, self._session.budget
+        held = charge.most_usd or 0.0
+        await budget.reserve(held)
+        paid: float | None = held
+        try:
+            entry = ledger.open(charge)
+            started = time.monotonic()
+            try:
+                reply = await send()
+            except (ProviderError, CallError) as error:
+                if not getattr(error, "billable", False):
+                    ledger.void(entry)
+                    paid = None
+                raise
+            # Without reported usage, the most that the call could have cost stands.
+            if (cost := reply.cost_usd) is None:
+                cost = self.cost(reply.usage, model) if reply.usage.tokens_in else charge.most_usd
+            reply = attrs.evolve(
+                reply,
+                text=without_secrets(reply.text).encode(errors="replace").decode(),
+                tool_calls=tuple(attrs.evolve(c, arguments=without_secrets(c.arguments)) for c in reply.tool_calls),
+                cost_usd=cost,
+                seconds=time.monotonic() - started,
+                model=charge.model,
+            )
+            ledger.settle(entry, reply)
+            paid = cost or 0.0
+            return reply
+        finally:
+            budget.settle(held, paid)
+
+
+def _needs(request: Request) -> set[str]:
+    present = {
+        "tools": request.tools,
+        "images": any(message.images for message in request.messages),
+        "agent": request.workspace or request.session,
+    }
+    return {need for need, value in present.items() if value}
