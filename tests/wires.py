@@ -111,7 +111,8 @@ def generate_content(body, text, call, cut_off):
     chunks[-1]["candidates"][0]["finishReason"] = "MAX_TOKENS" if cut_off else "STOP"
     counts = {"promptTokenCount": TOKENS_IN, "candidatesTokenCount": TOKENS_OUT}
     chunks[-1]["usageMetadata"] = counts | {"totalTokenCount": TOKENS_IN + TOKENS_OUT}
-    return events(*chunks)
+    # Gemini's own client takes a bare U+2028 for the end of a line.
+    return events(*map(json.dumps, chunks))
 
 
 RESULT_SIGNS = ('"role": "tool"', '"type": "tool_result"', '"function_call_output"', '"functionResponse"')

@@ -157,6 +157,7 @@ class Provider:
     concurrency = 8
     most_concurrency = 0
     """How far `concurrency` may grow, if the provider answers 429 when it has had enough."""
+    attempts = 8
     stateful = False
     """Whether it can take only one call at a time, whatever the user asks for."""
     features: frozenset[str] = frozenset()

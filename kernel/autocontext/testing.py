@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import selectors
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -40,6 +41,25 @@ class ScriptedProvider(Provider):
 
     def cost(self, model: str, usage: Usage) -> float | None:
         return None if self.usd_per_token is None else self.usd_per_token * (usage.tokens_in + usage.tokens_out)
+
+
+class InstantLoop(asyncio.SelectorEventLoop):
+    """Skips ahead whenever everything is waiting, so that its clock shows time spent waiting and nothing else."""
+
+    def __init__(self) -> None:
+        self.now = 0.0
+        selector = selectors.DefaultSelector()
+        poll = selector.select
+
+        def skip(timeout: float | None = None) -> list[Any]:
+            self.now += timeout or 0
+            return poll(0)
+
+        vars(selector)["select"] = skip
+        super().__init__(selector)
+
+    def time(self) -> float:
+        return self.now
 
 
 @attrs.define

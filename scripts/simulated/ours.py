@@ -5,7 +5,6 @@ Each line of output is one whole run, proof included.
 
 import asyncio
 import json
-import selectors
 import sys
 import tempfile
 from itertools import product
@@ -21,6 +20,7 @@ from autocontext.knowledge import Bundle
 from autocontext.models import Endpoint, Provider, Reply, Request, Usage
 from autocontext.operations import Call
 from autocontext.plugins import Plugins
+from autocontext.testing import InstantLoop
 
 BUDGETS = (250, 375, 500, 750, 1000, 1500, 2000)
 
@@ -57,25 +57,6 @@ class Simulated(Provider):
 @hookimpl
 def providers() -> list[Backend]:
     return [Backend("simulated", "The simulated model.", f"{__name__}:Simulated", default_model="simulated")]
-
-
-class InstantLoop(asyncio.SelectorEventLoop):
-    """Skips ahead whenever everything is waiting, so that its clock shows time spent on the model alone."""
-
-    def __init__(self) -> None:
-        self.now = 0.0
-        selector = selectors.DefaultSelector()
-        poll = selector.select
-
-        def skip(timeout: float | None = None) -> list:
-            self.now += timeout or 0
-            return poll(0)
-
-        selector.select = skip
-        super().__init__(selector)
-
-    def time(self) -> float:
-        return self.now
 
 
 def true_score(world: World, bundle: Bundle) -> float:

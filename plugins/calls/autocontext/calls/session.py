@@ -21,8 +21,6 @@ from autocontext.models import Provider
 from autocontext.operations import Call, Listener
 from autocontext.records import digest
 
-DEFAULT_ATTEMPTS = 8
-
 
 class Session:
     def __init__(
@@ -102,7 +100,7 @@ class Session:
         width = 1 if provider.stateful else self._concurrency or provider.concurrency
         most = width if self._concurrency else max(width, provider.most_concurrency)
         retries = route.preset.max_retries
-        attempts = self.app.settings.whole_number("ATTEMPTS") or DEFAULT_ATTEMPTS if retries is None else retries + 1
+        attempts = self.app.settings.whole_number("ATTEMPTS") or provider.attempts if retries is None else retries + 1
         return Connection(provider, width, most, Throttle(width, most), Backoff(attempts))
 
 

@@ -60,6 +60,8 @@ class AgentProgram(Provider):
     program: str
     install: str
     concurrency = 4
+    attempts = 2
+    """An agent has done its own retrying by the time it fails."""
     features = frozenset(("agent",))
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -161,7 +163,6 @@ class AgentProgram(Provider):
             return str(error)
 
     def failure(self, said: str, status: int | None = None) -> AutoctxError:
-        """The agent has done its own retrying by now."""
         message = f"{self.name} failed: {one_line(redact(said), 400)}"
         status = status or next(map(int, _STATUS.findall(said)), 0)
         if status in (400, 413, 422):

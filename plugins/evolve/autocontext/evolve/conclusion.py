@@ -17,6 +17,7 @@ from autocontext.evolve.evaluation import Outcome, forfeited
 from autocontext.evolve.expense import Expense
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.job import Job
+from autocontext.evolve.neighbours import Neighbours
 from autocontext.evolve.page import html_report
 from autocontext.evolve.proof import Pair, Proof, family_means
 from autocontext.evolve.report import Credit, Report, RunVerdict
@@ -25,10 +26,12 @@ from autocontext.evolve.scoring import labels_of
 from autocontext.evolve.search import Search
 from autocontext.evolve.suspects import Suspect, find_suspects
 from autocontext.evolve.tree import Tree
-from autocontext.knowledge import NEAREST_BY, STAND_IN, Shelf
+from autocontext.knowledge import NEAREST_BY, NEAREST_EXAMPLES, STAND_IN, Shelf
 from autocontext.promotion import Evaluation, Registry, Trial
 from autocontext.records import digest
 from autocontext.text import count
+
+RIVALLING = 0.05
 
 
 @attrs.frozen
@@ -175,6 +178,11 @@ class Conclusion:
             yield f"On the sealed rows, {result}. --max-class-drop makes that a veto."
         if self.job.swaps_model and None in (expense.cost_usd for expense in self._expenses):
             yield "A price is unknown, so only the quality was compared."
+        context = self.search.incumbent.context
+        if self._labels and context.parameter(NEAREST_EXAMPLES) and self.job.environment != STAND_IN:
+            copied = Neighbours(self.job.split.search, context.parameter(NEAREST_BY) or "").accuracy()
+            if self._scored and copied >= fmean(pair.after.score or 0 for pair in self._scored) - RIVALLING:
+                yield f"Copying the nearest example's label, with no model, gets {copied:.0%} of the search rows right."
         if self.search.incumbent.renderer.schema:
             yield "This context constrains the reply: send the bundle's `schema`, and read with its `answer`."
 

@@ -26,6 +26,10 @@ class Neighbours:
         """The answer that more than half of them have."""
         return next((text for text, n in Counter(self.answers(case, count)).items() if 2 * n > count), None)
 
+    def accuracy(self) -> float:
+        """How often the nearest row's answer is right."""
+        return fmean(self.answers(case, 1) == [case.expected] for case in self._cases[:MOST_SAMPLED])
+
     def agreement(self, count: int) -> float:
         """How like a row's answer those of its neighbours are, from 0 to 1."""
         return fmean(

@@ -1,0 +1,75 @@
+import shlex
+import sys
+
+import psutil
+import pytest
+
+from autocontext.calls import create_provider
+from autocontext.errors import CallError, ProviderError, RejectedError
+from tests.backends.test_mocked import relay
+from tests.wires import speaking
+
+HANGS = """
+import subprocess, sys, time
+children = [subprocess.Popen(["sleep", "60"], start_new_session=alone) for alone in (False, True)]
+open(sys.argv[1], "w").write(" ".join(str(child.pid) for child in children))
+time.sleep(60)
+"""
+
+
+@pytest.mark.parametrize("name", ["claude-cli", "codex", "gemini-cli", "cursor-cli", "pi", "pi-rpc", "acp", "command"])
+def test_a_hung_program_is_killed_with_its_children(kit, name):
+    command = shlex.join([sys.executable, "-S", "-c", HANGS, str(kit.folder / "pids")])
+    with create_provider(name, command=command, timeout=0.7) as client, pytest.raises(CallError, match="was killed"):
+        client.complete("Hi")
+    pids = map(int, (kit.folder / "pids").read_text().split())
+    assert [pid for pid in pids if psutil.pid_exists(pid) and psutil.Process(pid).status() != "zombie"] == []
+
+
+def test_a_missing_program_says_how_to_get_it(kit):
+    kit.setenv(PATH=str(kit.folder))
+    with create_provider("codex") as client, pytest.raises(ProviderError, match="npm install"):
+        client.complete("Hi")
+
+
+def test_a_command_runs_in_an_empty_folder_without_our_keys(kit):
+    kit.write("show.py", "import os; print(os.listdir(), os.environ.get('AUTOCONTEXT_COACH_API_KEY'))")
+    kit.setenv(AUTOCONTEXT_AGENT_COMMAND=f"{sys.executable} show.py", AUTOCONTEXT_COACH_API_KEY="ours")
+    assert create_provider("custom").complete("Hi").text == "[] None"
+
+
+def test_cursor_is_denied_every_tool(kit, server):
+    server.respond = speaking()
+    create_provider("cursor-cli", command=relay("cursor-cli", server), model="--force").complete("Hi")
+    seen = server.requests[0].body
+    assert ({"--mode=ask", "--model=--force"} <= set(seen["argv"]), "Shell(*)" in seen["denied"]) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "in_workspace", "decision"),
+    [
+        ("edit", "a.txt", True, "allow_once"),
+        ("edit", "../a.txt", True, "reject_once"),
+        ("execute", "a.txt", True, "reject_once"),
+        ("read", "a.txt", False, "reject_once"),
+    ],
+)
+def test_an_acp_agent_may_only_work_on_a_workspaces_files(kit, server, kind, path, in_workspace, decision):
+    server.respond = speaking(call=(kind, {"path": path}))
+    client = create_provider("acp", command=relay("acp", server))
+    assert client.complete("Hi", workspace=kit.folder if in_workspace else "").text == decision
+    assert server.requests[0].body["mode"] == ("default" if in_workspace else "ask")
+
+
+def test_an_acp_agent_that_uses_a_tool_unasked_is_stopped(kit, server):
+    server.respond = speaking(call=("unasked", {}))
+    with pytest.raises(CallError, match="used a tool"):
+        create_provider("acp", command=relay("acp", server)).complete("Hi")
+
+
+def test_an_acp_session_is_resumed_where_that_is_advertised(kit, server):
+    server.respond = speaking("Again.")
+    assert create_provider("acp", command=relay("acp", server)).complete("Hi", session="s9").text == "Again."
+    assert server.requests[0].body["session"] == "s9"
+    with pytest.raises(RejectedError, match="cannot resume"):
+        create_provider("acp", command=relay("acp", server) + " --forgetful").complete("Hi", session="s9")
