@@ -78,7 +78,7 @@ def test_the_context_stays_under_its_ceiling(kit, solve):
 
 def test_fewer_examples_are_retrieved_to_fit_a_ceiling(kit, solve):
     kit.model(learns_from_examples)
-    report = kit.json(*solve, "--max-context-tokens", 60)
+    report = kit.json(*solve, "--max-context-tokens", 75)
     assert (report["verdict"], "its 2 nearest" in report["changes"][0]) == ("promoted", True)
 
 

@@ -12,6 +12,7 @@ from autocontext.knowledge import NEAREST_EXAMPLES, NEAREST_LESSONS
 from autocontext.scenario import input_text
 
 FRAMING_TOKENS = {"lesson": 2, "example": 10}
+LISTING_TOKENS = 15
 
 
 @attrs.frozen
@@ -55,5 +56,6 @@ def context_tokens(context: Context) -> int:
         sum(item_tokens(item) for item in context.items if not item.retrieved)
         + longest(context.of("lesson", retrieved=True), NEAREST_LESSONS)
         + longest(context.of("example", retrieved=True), shown)
+        + LISTING_TOKENS * any(item.kind == "example" for item in context.items)
         + shown * longest(context.of("template"), 1)
     )

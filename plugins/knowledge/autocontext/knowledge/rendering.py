@@ -130,7 +130,9 @@ class Renderer:
         return f"{instruction}\n\nSimilar examples:{examples}" if examples else instruction
 
     def _listed(self, examples: Sequence[Item]) -> str:
-        return "".join(f"\n\nInput: {input_text(item.inputs)}\nOutput: {self._shown(item.text)}" for item in examples)
+        """Named as the chat's own speakers, and closed, or a small model does not take them for a pattern."""
+        listed = "".join(f"\n\nUser: {input_text(e.inputs)}\nAssistant: {self._shown(e.text)}" for e in examples)
+        return listed and f"{listed}\n\nAnswer the next message in the same way."
 
     def _question(self, template: Item | None, inputs: Mapping[str, str]) -> Message:
         missing = unplaced(self._templates, inputs)

@@ -10,7 +10,7 @@ from itertools import islice, zip_longest
 from autocontext import logs
 from autocontext.context import Edit, Item
 from autocontext.errors import AutoctxError
-from autocontext.evolve.expense import item_tokens
+from autocontext.evolve.expense import LISTING_TOKENS, item_tokens
 from autocontext.evolve.neighbours import Neighbours
 from autocontext.evolve.proposing import BROAD, Brief, Proposal
 from autocontext.knowledge import NEAREST_BY, NEAREST_EXAMPLES
@@ -41,7 +41,7 @@ async def nearest(brief: Brief) -> list[Proposal] | None:
     model, reliability = _likeness(cases, brief.setting.embedding_model)
     old = context.of("example", retrieved=True)
     bare = context.edited(Edit("", remove=(NEAREST_EXAMPLES, NEAREST_BY, *(item.id for item in old))))
-    room = brief.setting.rules.room(bare) - PARAMETER_TOKENS
+    room = brief.setting.rules.room(bare) - PARAMETER_TOKENS - LISTING_TOKENS
     everything = [_example(case, case.expected or "", retrieved=True) for case in cases]
     # Where the nearest example is right more often than the model is, the others only distract it.
     distracted = reliability > (brief.incumbent.score or 0)
@@ -82,7 +82,7 @@ async def fixed(brief: Brief) -> list[Proposal] | None:
         return None
     # Most rows must stay out of the prompt, to race on.
     room = min(max(FIXED_AT_ONCE, len(brief.setting.labels)), MOST_FIXED - len(present), len(brief.setting.cases) // 4)
-    tokens = min(MOST_FIXED_TOKENS - sum(map(item_tokens, present)), brief.room)
+    tokens = min(MOST_FIXED_TOKENS - sum(map(item_tokens, present)), brief.room - LISTING_TOKENS)
     chosen: dict[str, tuple[Case, Item]] = {}
     for case, answer in worked or _answers(brief):
         item = _example(case, answer)
@@ -93,7 +93,8 @@ async def fixed(brief: Brief) -> list[Proposal] | None:
         return None
     cases, items = zip(*chosen.values(), strict=True)
     edit = Edit(f"Add {count(len(items), 'fixed example')}.", items)
-    return [Proposal(edit, cases, reach=BROAD, costly=True)] if brief.is_new(edit) else None
+    # Providers cache the same examples in every prompt, so the first set is no dearer than a long lesson.
+    return [Proposal(edit, cases, reach=BROAD, costly=bool(present))] if brief.is_new(edit) else None
 
 
 def _worked_replies(brief: Brief) -> list[tuple[Case, str]]:
