@@ -12,6 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.wires import speaking
+from tests.world import jsonl, parcels
+
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 UV = ROOT / "scripts/uv"
@@ -86,3 +89,17 @@ def test_the_kernel_with_one_plugin(clone, env):
     assert plugins(env) == {"mcp"}
     assert "solve" not in run(env / "autoctx", "--help")
     assert "MCP tool" in run(env / "autoctx", "mcp-serve", "--help")
+
+
+def test_a_third_partys_provider_and_hooks(kit, clone, env, server):
+    run(env / "pip", "install", ".", cwd=clone)
+    run(env / "pip", "install", "./contrib/autoctx-cohere", cwd=clone)
+    server.respond = speaking("north")
+    hooks = ",".join(map(str, (clone / "contrib/hooks").glob("*.py")))
+    kit.setenv(CO_API_KEY="key", AUTOCONTEXT_EXTENSIONS=hooks)
+    assert json.loads(run(env / "autoctx", "whoami", "--json"))["provider"] == "cohere"
+    kit.write("rows.jsonl", jsonl(row | {"input": f"ada@mail.org: {row['input']}"} for row in parcels(40)))
+    solve = ("solve", "Route", "--data", "rows.jsonl", "--provider", "cohere", "--base-url", server.url, "--json")
+    done = subprocess.run([env / "autoctx", *solve], capture_output=True, text=True)
+    assert (json.loads(done.stdout)["cost_usd"] > 0, "\ncompetitor: " in done.stderr) == (True, True)
+    assert {("ada@" in sent, "someone@" in sent) for sent in (str(r.body) for r in server.requests)} == {(False, True)}

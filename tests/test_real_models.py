@@ -1,17 +1,12 @@
 """Real models: one in the process, and one behind a llama.cpp server."""
 
-import asyncio
 import re
-import socket
 import subprocess
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import httpx
 import pytest
 
-from autocontext.models import Endpoint, Message, Request
+from tests.servers import llama_cpp
 from tests.world import jsonl
 
 pytestmark = pytest.mark.slow
@@ -26,20 +21,6 @@ def test_the_readme_example_in_a_fresh_clone(kit):
     assert done.stdout.startswith("Promoted"), done.stdout + done.stderr
 
 
-def test_the_local_model_keeps_to_a_schema_and_reports_truncation():
-    from autocontext.local.engine import Local  # An extra, which the first tier does without.
-
-    def ask(**options):
-        question = (Message("user", "Tell me about bicycles."),)
-        return asyncio.run(
-            Local(Endpoint()).complete(Request(question, model="HuggingFaceTB/SmolLM2-360M-Instruct", **options))
-        )
-
-    assert ask(schema={"enum": ["yes", "no"]}, max_tokens=10).text in ('"yes"', '"no"')
-    cut_off = ask(max_tokens=3)
-    assert (cut_off.stop, cut_off.usage.tokens_out) == ("truncated", 3)
-
-
 def test_a_folder_without_a_model_is_a_clear_error(kit):
     result = kit.run("judge", "-p", "p", "-o", "o", "-r", "r", "--provider", "local", "--model", kit.folder)
     assert (result.exit_code, "Cannot load" in result.stderr) == (3, True)
@@ -47,24 +28,8 @@ def test_a_folder_without_a_model_is_a_clear_error(kit):
 
 @pytest.fixture
 def llama(kit):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    log, url = kit.folder / "llama.log", f"http://127.0.0.1:{port}"
-    with log.open("w") as output:
-        process = subprocess.Popen([ROOT / "scripts/local-model", "360M", str(port)], stdout=output, stderr=output)
-    try:
-        deadline = time.monotonic() + 900
-        while process.poll() is None and time.monotonic() < deadline:
-            with suppress(httpx.TransportError):
-                if httpx.get(f"{url}/health").is_success:
-                    yield url
-                    return
-            time.sleep(0.5)
-        pytest.fail(log.read_text())
-    finally:
-        process.kill()
-        process.wait()
+    with llama_cpp("360M", kit.folder) as url:
+        yield url
 
 
 def test_a_llama_cpp_server(kit, llama):

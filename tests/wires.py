@@ -92,6 +92,12 @@ def ollama_chat(body, text, call, cut_off):
     return "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
 
 
+def cohere_chat(body, text, call, cut_off):
+    usage = {"billed_units": {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}}
+    message = {"role": "assistant", "content": [{"type": "text", "text": text}]}
+    return {"message": message, "finish_reason": "MAX_TOKENS" if cut_off else "COMPLETE", "usage": usage}
+
+
 def responses(body, text, call, cut_off):
     item = {"type": "message", "id": "m1", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
     if call:
@@ -120,6 +126,7 @@ WIRES = {
     "/chat/completions": chat_completions,
     "/v1/messages": messages,
     "/api/chat": ollama_chat,
+    "/v2/chat": cohere_chat,
     "/responses": responses,
     ":streamGenerateContent": generate_content,
 }

@@ -46,6 +46,17 @@ class TestRelayed(ScriptedContract):
             yield Subject(client, server, frozenset(RELAYED[request.param].split()))
 
 
+class TestThirdParty(ScriptedContract):
+    @pytest.fixture
+    def subject(self, kit, server, monkeypatch):
+        monkeypatch.syspath_prepend(Path(__file__).parents[2] / "contrib/autoctx-cohere")
+        kit.write("autoctx_cohere-0.dist-info/METADATA", "Name: autoctx-cohere\nVersion: 0")
+        kit.write("autoctx_cohere-0.dist-info/entry_points.txt", "[autocontext]\ncohere = autoctx_cohere")
+        monkeypatch.syspath_prepend(kit.folder)
+        with create_provider("cohere", base_url=server.url, api_key="key") as client:
+            yield Subject(client, server, frozenset(("tools", "images")))
+
+
 class TestStandIn(Contract):
     @pytest.fixture
     def subject(self, kit):
