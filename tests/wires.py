@@ -12,6 +12,8 @@ def speaking(text="ok", call=None, cut_off=False):
         path = request.path.partition("?")[0]
         if path.endswith("/models"):
             return {"data": [{"id": "m"}]}
+        if path.endswith("/api/show"):
+            return {"capabilities": ["completion", "vision"]}
         if path.endswith("/api/tags"):
             return {"models": [{"name": "m"}]}
         if path.endswith(("/embeddings", "/api/embed")):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from operator import itemgetter
 from uuid import uuid4
 
 import attrs
@@ -35,7 +36,9 @@ class Ollama(HttpProvider):
 
     async def _with_room(self, send: Callable[[Request], Awaitable[Reply]], request: Request) -> Reply:
         """Ask for the room that the prompt probably needs and, if that is too little, the most that it could."""
-        size = sum(len(message.content.encode()) + 20 for message in request.messages)
+        if any(message.images for message in request.messages):
+            await self._require_vision(request.model)
+        size = sum(len(message.content.encode(errors="replace")) + 20 for message in request.messages)
         size += len(json.dumps(list(map(as_function, request.tools))))
         if (likely := size // BYTES_PER_TOKEN + request.max_tokens) > SMALLEST_WINDOW:
             self._widen(request.model, likely)
@@ -46,6 +49,11 @@ class Ollama(HttpProvider):
                 raise
         self._widen(request.model, size + request.max_tokens)
         return await send(request)
+
+    async def _require_vision(self, model: str) -> None:
+        """Ollama would drop the images, and answer all the same."""
+        if "vision" not in await self.transport.exchange("/api/show", {"model": model}, itemgetter("capabilities")):
+            raise RejectedError(f"{model} takes no images.")
 
     def _widen(self, model: str, tokens: int) -> None:
         self._windows[model] = max(self._windows.get(model, SMALLEST_WINDOW), 1 << (tokens - 1).bit_length())
