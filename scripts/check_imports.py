@@ -10,9 +10,10 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 FLOORS = [
     ["mcp"],
-    ["evolve", "setup"],
-    ["clis", "judge", "knowledge"],
-    ["calls", "datasets", "local", "promotion", "providers", "retrieval", "transformers"],
+    ["missions"],
+    ["evolve", "flows", "setup"],
+    ["agents", "clis", "judge", "knowledge"],
+    ["calls", "datasets", "local", "promotion", "providers", "retrieval", "sessions", "transformers", "web"],
     ["workspace"],
 ]
 

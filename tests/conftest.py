@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from tests.server import Server
+from tests.stage import Stage
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -11,3 +12,9 @@ settings.load_profile("quick")
 def server():
     with Server() as running:
         yield running
+
+
+@pytest.fixture
+def stage(kit, server):
+    with Stage(server) as made:
+        yield made

@@ -1,8 +1,10 @@
-"""Starts real servers for the second tier."""
+"""Starts real servers for tests."""
 
+import json
 import os
 import socket
 import subprocess
+import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,16 +23,16 @@ def free_port():
 
 
 @contextmanager
-def serving(command, health_url, folder, environment=None):
+def serving(command, health_url, folder, environment=None, *, any_status=False):
     log = folder / "server.log"
     with log.open("w") as output:
         process = subprocess.Popen(command, stdout=output, stderr=output, env=environment)
     try:
         deadline = time.monotonic() + 900
-        while not _is_up(health_url):
+        while not _is_up(health_url, any_status):
             if process.poll() is not None or time.monotonic() > deadline:
                 pytest.fail(log.read_text())
-            time.sleep(0.5)
+            time.sleep(0.1)
         yield
     finally:
         process.terminate()
@@ -45,7 +47,17 @@ def llama_cpp(size, folder, prefix=""):
         yield url + prefix
 
 
-def _is_up(url):
+@contextmanager
+def announced(*arguments):
+    """Run an autoctx command that serves, and give the JSON that it prints first."""
+    with subprocess.Popen([sys.executable, "-m", "autocontext", *arguments], stdout=subprocess.PIPE) as process:
+        try:
+            yield json.loads(process.stdout.readline())
+        finally:
+            process.terminate()
+
+
+def _is_up(url, any_status):
     with suppress(httpx.TransportError):
-        return httpx.get(url).is_success
+        return httpx.get(url).is_success or any_status
     return False

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from typing import Any
 
 import click
 
@@ -16,38 +17,48 @@ class _Kernel:
         return [Op("plugins", summary, "autocontext.inventory:list_plugins", tool="list_plugins")]
 
 
-class Cli(click.Group):
+class _Commands(click.Group):
+    """An entry called `agent run` is the command `run` of a group `agent`."""
+
+    def __init__(self, name: str, plugins: Plugins, entries: dict[str, Op | Offer], **options: Any) -> None:
+        super().__init__(name, **options)
+        self.plugins, self.entries = plugins, entries
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(dict.fromkeys(name.split()[0] for name in self.entries))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, entry.summary) for name, entry in self.entries.items()])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.entries:
+            prefix = f"{cmd_name} "
+            members = {name.removeprefix(prefix): e for name, e in self.entries.items() if name.startswith(prefix)}
+            return _Commands(cmd_name, self.plugins, members) if members else None
+        from autocontext.commands import command_for, reporting_errors
+
+        ctx.obj = self.plugins
+        with reporting_errors():
+            return command_for(self.entries[cmd_name], self.plugins)
+
+
+class Cli(_Commands):
     def __init__(self, plugins: Plugins) -> None:
+        plugins.add(_Kernel(), "kernel")
         super().__init__(
             "autoctx",
+            plugins,
+            {**plugins.offers("operations", Op), **plugins.offers("commands", Offer)},
             help="Make an LLM agent measurably better at your task, and prove it.",
             context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
         )
-        plugins.add(_Kernel(), "kernel")
-        self.plugins = plugins
-        self.entries: dict[str, Op | Offer] = {**plugins.offers("operations", Op), **plugins.offers("commands", Offer)}
         click.version_option(package_name="autoctx-kernel")(self)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         for fault in self.plugins.faults:
             click.echo(f"warning: plugin {fault.plugin!r} is broken: {fault.problem!r}", err=True)
         return super().parse_args(ctx, args)
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.entries)
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(entry.name, entry.summary) for entry in self.entries.values()])
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.entries:
-            return None
-        from autocontext.commands import command_for, reporting_errors
-
-        ctx.obj = self.plugins
-        with reporting_errors():
-            return command_for(self.entries[cmd_name], self.plugins)
 
 
 def main() -> None:

@@ -48,7 +48,7 @@ def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
     fields = sorted(attrs.fields(operation.params), key=lambda field: field.inherited)
     as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print the result as one JSON object.")
     params = [*map(_parameter, fields), as_json]
-    return click.Command(entry.name, callback=run, params=params, help=operation.description)
+    return click.Command(entry.name.split()[-1], callback=run, params=params, help=operation.description)
 
 
 async def _until_terminated(work: Coroutine[Any, Any, Result]) -> Result:

@@ -161,7 +161,10 @@ class Provider:
     stateful = False
     """Whether it can take only one call at a time, whatever the user asks for."""
     features: frozenset[str] = frozenset()
-    """Of "tools", "images" and "agent" (a workspace and sessions). A request that needs another is refused for it."""
+    """Of "tools", "images" and "agent" (a workspace and sessions). A request that needs another is refused for it.
+
+    An agent that by default changes nothing outside its workspace is also "confined".
+    """
 
     async def complete(self, request: Request) -> Reply:
         """Answer, or raise `TransientError`, `RejectedError` or `ProviderError`."""

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections import deque
 from collections.abc import Callable
+from enum import EnumType
 from pathlib import Path
 from types import GenericAlias, NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -28,11 +30,11 @@ def _strictly(wanted: str, *types: type) -> Callable[[Any, Any], Any]:
     return check
 
 
-def _sequence(value: Any, kind: Any) -> tuple[Any, ...]:
+def _sequence(value: Any, kind: Any) -> Any:
     if not isinstance(value, list | tuple):
         raise ValueError(f"expected a list, got {clip(repr(value), 60)}")
-    as_list: Any = GenericAlias(list, get_args(kind)[0])
-    return tuple(_converter.structure(value, as_list))
+    as_deque: Any = GenericAlias(deque, get_args(kind)[0])
+    return get_origin(kind)(_converter.structure(value, as_deque))
 
 
 # Left alone, cattrs reads None as "None", 2.9 as 2 and "abc" as three letters.
@@ -42,7 +44,7 @@ _converter.register_structure_hook(int, _strictly("a whole number", int))
 _converter.register_structure_hook(float, _strictly("a number", int, float))
 _converter.register_structure_hook(bool, _strictly("true or false", bool))
 _converter.register_structure_hook(Path, _strictly("a path", str, Path))
-_converter.register_structure_hook_func(lambda kind: getattr(kind, "__origin__", None) is tuple, _sequence)
+_converter.register_structure_hook_func(lambda kind: getattr(kind, "__origin__", None) in (tuple, list), _sequence)
 
 
 def structure(data: object, kind: type[T]) -> T:
@@ -83,11 +85,14 @@ def schema_of(kind: Any) -> Json:
     origin, arguments = get_origin(kind), get_args(kind)
     if kind in _JSON_TYPES:
         return {"type": _JSON_TYPES[kind]}
-    if origin is Literal:
-        return {"type": "string", "enum": list(arguments)}
+    if kind in (Any, object, dict, list):
+        return {"type": "object"} if kind is dict else {"type": "array", "items": {}} if kind is list else {}
+    if origin is Literal or isinstance(kind, EnumType):
+        options = list(arguments) or [member.value for member in kind]
+        return schema_of(type(options[0])) | {"enum": options}
     if origin in (UnionType, Union):
         return {"anyOf": [schema_of(option) for option in arguments]}
-    if origin is tuple:
+    if origin in (tuple, list):
         return {"type": "array", "items": schema_of(arguments[0])}
     if origin is dict:
         return {"type": "object", "additionalProperties": schema_of(arguments[1])}

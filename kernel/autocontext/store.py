@@ -2,22 +2,34 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlite_utils import Database, Migrations
 
-from autocontext.errors import AutoctxError
+from autocontext.errors import AutoctxError, InputError
+
+if TYPE_CHECKING:
+    from filelock import FileLock
 
 BUSY_SECONDS = 30
+IN_MEMORY = ":memory:"
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._db: Database | None = None
+    def __init__(self, path: Path | None) -> None:
+        """With no path, it is in memory."""
+        self.path = path or Path(IN_MEMORY)
+        self._db = (
+            None if path else Database(sqlite3.connect(IN_MEMORY, check_same_thread=False), execute_plugins=False)
+        )
         self._current: set[str] = set()
+
+    @property
+    def durable(self) -> bool:
+        return str(self.path) != IN_MEMORY
 
     def read(self, schema: Migrations) -> Database:
         """The database, or an empty one in its place: looking must not leave files behind."""
@@ -47,8 +59,26 @@ class Store:
         with db.conn:
             yield db
 
+    def lock(self, name: str) -> "FileLock":
+        """One that the system frees however the process ends."""
+        from filelock import FileLock
+
+        return FileLock(self.path.with_name(f"{self.path.name}.locks") / name, thread_local=False)
+
+    @contextmanager
+    def exclusively(self, name: str, otherwise: str) -> Iterator[None]:
+        """Hold a lock, or refuse at once."""
+        from filelock import Timeout
+
+        try:
+            held = self.lock(name).acquire(blocking=False) if self.durable else nullcontext()
+        except Timeout as error:
+            raise InputError(otherwise) from error
+        with held:
+            yield
+
     def close(self) -> None:
-        if self._db is not None:
+        if self._db is not None and self.durable:
             self._db.close()
             self._db = None
 
@@ -78,7 +108,7 @@ class Store:
     def _alone(self) -> Iterator[None]:
         from filelock import FileLock
 
-        with FileLock(f"{self.path}.lock", timeout=BUSY_SECONDS):
+        with FileLock(f"{self.path}.lock", timeout=BUSY_SECONDS) if self.durable else nullcontext():
             yield
 
 

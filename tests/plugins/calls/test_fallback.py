@@ -74,3 +74,31 @@ def test_what_is_measured_never_falls_back_and_what_is_served_says_when_it_did(k
     assert (kit.run("check", "route", "--data", "rows.jsonl").exit_code, spare.requests) == (3, [])
     served = kit.json("apply", "route", "--input", "A new parcel")
     assert (served["answered_by"], served["notes"][-1]) == (["openai/b"], "1 row fell back to openai/b.")
+
+
+def test_an_entry_that_is_skipped_is_named(kit, server, spare, presets):
+    assert "Skipping anthropic" in kit.run("judge", "-p", "task", "-o", "output", "-r", "rubric").stderr
+    spare.replies(failure(401, "A bad key"))
+    checked = kit.run("doctor", "--call")
+    assert (checked.exit_code, "Skipping anthropic" in checked.stdout, "A bad key" in checked.stdout) == (1, True, True)
+
+
+def test_an_unpriced_spare_leaves_the_default_ceiling_in_place(kit, server, spare):
+    named = {"dear": profile(server, "a") | {"price": {"input": 1e5, "output": 0}}, "unpriced": profile(spare, "b")}
+    kit.write(".config/presets.yaml", json.dumps({"provider_presets": named}))
+    kit.write("rows.jsonl", jsonl(parcels(30)))
+    result = kit.run("solve", "Route", "--data", "rows.jsonl", "--provider", "dear,unpriced")
+    assert ("the ceiling is $10" in result.stderr, server.requests) == (True, [])
+
+
+def test_data_goes_where_the_context_was_measured_or_nowhere(kit, server, spare):
+    kit.write(".config/presets.yaml", json.dumps({"provider_presets": {"work": profile(server, "a")}}))
+    kit.write("rows.jsonl", jsonl(parcels(30)))
+    kit.setenv(OPENAI_API_KEY="personal", AUTOCONTEXT_OFFLINE="true")
+    solve = ("solve", "Route", "--data", "rows.jsonl", "--iterations", 1, "--name")
+    kit.json(*solve, "by-preset", "--provider", "work")
+    kit.json(*solve, "by-flag", "--provider", "openai", "--base-url", spare.url)
+    assert kit.json("apply", "by-preset", "--input", "A new parcel")["outputs"] == ["ok"]
+    assert "A new parcel" in json.dumps(server.requests[-1].body)
+    for command in (("apply", "by-flag", "--input", "A new parcel"), ("run", "by-flag")):
+        assert "Say where the data may go" in kit.run(*command).stderr

@@ -1,12 +1,13 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from autocontext.calls import complete, create_provider
-from autocontext.errors import InputError
+from autocontext.errors import BudgetError, InputError, ProviderError
 from autocontext.redaction import StreamRedactor, protect, without_secrets
 from tests.server import completion
 from tests.wires import speaking
@@ -65,3 +66,23 @@ def test_a_secret_is_masked_however_a_stream_is_cut(parts, size):
     text, redactor = "".join(parts), StreamRedactor()
     passed = "".join(redactor.feed(text[start : start + size]) for start in range(0, len(text), size))
     assert passed + redactor.flush() == without_secrets(text)
+
+
+def test_a_ceiling_of_no_calls_allows_none(kit):
+    with create_provider("deterministic", max_calls=0) as client, pytest.raises(BudgetError):
+        client.complete("Hi")
+
+
+def test_a_web_page_is_not_tried_again(client, server):
+    server.replies((200, "<html>", {"content-type": "text/html"}))
+    with pytest.raises(ProviderError, match="web page"):
+        client.complete("Hi")
+    assert len(server.requests) == 1
+
+
+def test_what_is_embedded_passes_the_request_hooks(kit, server):
+    kit.setenv(AUTOCONTEXT_EXTENSIONS=str(Path(__file__).parents[3] / "contrib/hooks/mask_emails.py"))
+    server.replies({"data": [{"index": 0, "embedding": [1.0]}]})
+    with create_provider(base_url=server.url, model="m") as client:
+        client.embed(["Write to ada@corp.example"])
+    assert server.requests[0].body["input"] == ["Write to someone@example.com"]

@@ -1,7 +1,8 @@
 import pytest
 
 from autocontext.calls import create_provider
-from autocontext.errors import BudgetError, InputError
+from autocontext.errors import BudgetError, InputError, ProviderError
+from tests.server import failure
 
 PRESETS = """
 provider_name: Fast
@@ -83,3 +84,33 @@ def test_a_bad_file_is_explained_without_quoting_a_key(kit, text, cause):
     kit.write(".config/presets.yaml", text)
     result = kit.run("whoami", "--provider", "a")
     assert (result.exit_code, cause in result.stderr, "hunter22" in result.stderr) == (2, True, False)
+
+
+@pytest.mark.parametrize(("url", "key"), [("baseUrl", "apiKey"), ("baseurl", "apikey"), ("Base-URL", "API_KEY")])
+def test_settings_may_be_spelt_in_any_case(kit, server, url, key):
+    with create_provider({"provider": "openai", url: server.url, key: "own-key"}) as client:
+        client.complete("Hi")
+    assert (server.requests[0].headers["authorization"], key in server.requests[0].body) == ("Bearer own-key", False)
+
+
+@pytest.mark.parametrize(
+    ("typo", "meant"), [("max_call", "max_calls"), ("api_base", "base_url"), ("token", "api_key"), ("modle", "model")]
+)
+def test_a_misspelt_setting_is_not_sent_in_the_body(kit, typo, meant):
+    with pytest.raises(InputError, match=f"no setting {typo}. Use {meant}"):
+        create_provider("deterministic", **{typo: "1"})
+
+
+def test_flags_that_a_preset_outranks_are_not_passed_over_in_silence(kit, presets, server):
+    judge = ("judge", "-p", "task", "-o", "output", "-r", "rubric", "--provider", "fast")
+    moved = kit.run(*judge, "--base-url", f"{server.url}/other")
+    assert (moved.exit_code, "takes no base URL" in moved.stderr, server.requests) == (2, True, [])
+    assert "--api-key is not used" in kit.run(*judge, "--api-key", "another").stderr
+
+
+def test_a_secret_in_a_header_is_masked(kit, server):
+    server.replies(failure(401, "Bad Token in-a-header-0001"))
+    with pytest.raises(ProviderError, match=r"Bad Token \[redacted\]"):
+        create_provider(base_url=server.url, model="m", headers={"Authorization": "Token in-a-header-0001"}).complete(
+            "Hi"
+        )

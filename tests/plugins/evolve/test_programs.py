@@ -160,6 +160,7 @@ def test_resuming_reuses_results_unless_the_program_was_edited(kit, solve, coach
         kit.write(edited, AGENT.replace('else "west"', 'else "nowhere"'))
     coach.script = working
     resumed = kit.run("resume", "job", "--json")
+    assert resumed.exit_code == 0, resumed.stderr
     report = json.loads(resumed.stdout)
     assert ("has been edited" in resumed.stderr) == bool(edited)
     assert report["calls"] == cases_run(kit) + len(coach.requests) - 1

@@ -7,6 +7,7 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
+from autocontext.sessions import SessionLog
 from tests.world import jsonl, parcels
 
 
@@ -23,6 +24,10 @@ def test_every_operation_is_a_tool(kit, options):
         "list_providers": {},
         "list_models": {"provider": "deterministic"},
         "capabilities": {},
+        "list_runtime_sessions": {},
+        "get_runtime_session": {"session_id": "s"},
+        "get_runtime_session_timeline": {"session_id": "s"},
+        "list_agent_handlers": {},
         "get_lineage": {},
         "prune_ledger": {},
         "resume_run": {"run": "job"},
@@ -44,6 +49,7 @@ def test_every_operation_is_a_tool(kit, options):
         ("absent", {}, "There is no tool"),
     ]
     progress = []
+    SessionLog(kit.app().store, "s").prompted("Hello.", "agent")
 
     async def on_progress(done, total, message):
         progress.append(done)

@@ -1,22 +1,25 @@
-from autocontext.calls.budget import Budget, Ceiling, estimate_tokens
+from autocontext.calls.budget import DEFAULT_MAX_COST, Budget, Ceiling, estimate_tokens
 from autocontext.calls.credentials import Credentials, Login
 from autocontext.calls.discovery import NoProviderError, stages
 from autocontext.calls.fanout import fan_out
 from autocontext.calls.ledger import Bill, SqliteLedger, Tally, total_cost
-from autocontext.calls.library import Client, complete, create_provider
+from autocontext.calls.library import Choice, Client, complete, create_provider, route_to
 from autocontext.calls.model import RoleModel
 from autocontext.calls.options import BatchOptions, ModelOptions
 from autocontext.calls.presets import Preset
+from autocontext.calls.prompting import request_of
 from autocontext.calls.roles import Roles
 from autocontext.calls.routes import Directory, ModelRef, Route, checked_key, checked_url
 from autocontext.calls.session import Session
-from autocontext.calls.structured import ask_for, ask_json
+from autocontext.calls.structured import ask_for, ask_json, decoded
 
 __all__ = [
+    "DEFAULT_MAX_COST",
     "BatchOptions",
     "Bill",
     "Budget",
     "Ceiling",
+    "Choice",
     "Client",
     "Credentials",
     "Directory",
@@ -37,8 +40,11 @@ __all__ = [
     "checked_url",
     "complete",
     "create_provider",
+    "decoded",
     "estimate_tokens",
     "fan_out",
+    "request_of",
+    "route_to",
     "stages",
     "total_cost",
 ]

@@ -5,6 +5,7 @@ import random
 
 from autocontext import logs
 from autocontext.errors import CallError, ProviderError, TransientError
+from autocontext.text import count
 
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 30.0
@@ -36,16 +37,17 @@ class Backoff:
         if attempt >= min(self._allowed(error), attempt + 1 if patient else IMPATIENT_ATTEMPTS):
             # A server that keeps crashing on one request may well answer the next.
             kind = CallError if error.status == INTERNAL_ERROR else ProviderError
-            raise kind(f"{error} Gave up after {attempt} attempts.") from error
+            raise kind(f"{error} Gave up after {count(attempt, 'attempt')}.") from error
         # Calls that fail together are one piece of news, so only the first lengthens the pause.
-        self._failed_rounds += asyncio.get_running_loop().time() >= self._resume_at
+        news = asyncio.get_running_loop().time() >= self._resume_at
+        self._failed_rounds += news
         pause = error.wait
         if pause is None and not patient:
             pause = FIRST_WAIT
         elif pause is None:
             pause = min(FIRST_WAIT * 2 ** min(self._failed_rounds - 1, 10), LONGEST_WAIT) * random.uniform(0.75, 1)
         self._resume_at = max(self._resume_at, asyncio.get_running_loop().time() + pause)
-        log = logs.logger().warning if pause >= 5 else logs.logger().info
+        log = logs.logger().warning if news and pause >= 5 else logs.logger().info
         log("retrying", seconds=round(pause, 1), attempt=attempt, error=str(error))
 
     def _allowed(self, error: TransientError) -> int:

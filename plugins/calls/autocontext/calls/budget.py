@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import attrs
 
@@ -9,6 +10,9 @@ from autocontext.calls.ledger import Bill
 from autocontext.errors import BudgetError, InputError
 from autocontext.models import Request, Usage
 from autocontext.records import dumps
+
+if TYPE_CHECKING:
+    from autocontext.calls.model import RoleModel
 
 DEFAULT_MAX_CALLS = 2000
 DEFAULT_MAX_COST = 10.0
@@ -23,24 +27,35 @@ FRAMING_TOKENS = 500
 class Ceiling:
     calls: int
     usd: float | None = None
+    unpriced: tuple[str, ...] = ()
+    """If there are any such models, a call of unknown price may be made, and is left out of `usd`."""
 
     @classmethod
-    def of(cls, max_calls: int | None, max_cost: float | None, unpriced: Iterable[object]) -> "Ceiling":
+    def of(cls, max_calls: int | None, max_cost: float | None, models: Iterable["RoleModel"]) -> "Ceiling":
         """The user's limits, with the defaults for those they left out."""
-        unknown = ", ".join(sorted(set(map(str, unpriced))))
-        if unknown and max_cost is not None:
-            raise InputError(f"The price of {unknown} is unknown, so --max-cost cannot be kept. Use --max-calls.")
-        return cls(max_calls or DEFAULT_MAX_CALLS, DEFAULT_MAX_COST if max_cost is None and not unknown else max_cost)
+        everyone = [one for model in models for one in (model, *model.spares)]
+        unknown = sorted({str(model.ref) for model in everyone if not model.priced})
+        calls = DEFAULT_MAX_CALLS if max_calls is None else max_calls
+        if max_cost is None:
+            none_known = unknown and not any(model.priced for model in everyone)
+            return cls(calls, None if none_known else DEFAULT_MAX_COST, tuple(unknown))
+        if unknown:
+            raise InputError(
+                f"The price of {', '.join(unknown)} is unknown, so --max-cost cannot be kept. Use --max-calls."
+            )
+        return cls(calls, max_cost)
 
     def __str__(self) -> str:
-        return f"{self.calls:,} calls" + ("" if self.usd is None else f" or ${self.usd:g}")
+        if self.usd is None:
+            return f"{self.calls:,} calls"
+        return f"{self.calls:,} calls or ${self.usd:g}" + " on the models whose price is known" * bool(self.unpriced)
 
 
 class Budget:
     def __init__(self, ceiling: Ceiling, spent: Bill) -> None:
         self.ceiling = ceiling
         self.calls = spent.calls
-        self.usd = spent.cost_usd or 0.0
+        self.usd = spent.cost_usd or spent.known_usd
         """Both include the calls in flight, at the most they could cost."""
         self.share_usd: float | None = None
         """Stop once this much has really been spent. Unlike the ceiling, calls in flight may overshoot it."""

@@ -14,7 +14,7 @@ KINDS = ("keys", "servers", "agents")
 _ADVICE = """\
 No model is configured, and none was found. Any one of these will do:
   - set a key, such as ANTHROPIC_API_KEY or OPENAI_API_KEY, or save one with `autoctx login`
-  - start Ollama, vLLM or llama.cpp
+  - start Ollama, vLLM or llama.cpp, with a model
   - log in to Claude Code, Codex, Gemini CLI, Cursor or Pi
   - pip install ".[local]" in the clone, and add --provider local
 `autoctx providers` says what each one lacks."""
@@ -55,7 +55,9 @@ async def chain(directory: Directory, routes: Sequence[Route]) -> Route:
     if len(routes) == 1:
         return routes[0]
     obstacles = await asyncio.gather(*(route.obstacle(directory.app) for route in routes))
-    if not (ready := [route for route, obstacle in zip(routes, obstacles, strict=True) if not obstacle]):
-        reasons = (f"\n  {r.ref.preset or r.ref.provider}: {why}" for r, why in zip(routes, obstacles, strict=True))
-        raise InputError(f"None of these providers is ready:{''.join(reasons)}")
-    return attrs.evolve(ready[0], spares=tuple(ready[1:]))
+    found = list(zip(routes, obstacles, strict=True))
+    reasons = [f"{route.ref.preset or route.ref.provider}: {why}" for route, why in found if why]
+    if not (ready := [route for route, obstacle in found if not obstacle]):
+        raise InputError("\n  ".join(["None of these providers is ready:", *reasons]))
+    skipped = (f"Skipping {reason}" for reason in reasons)
+    return attrs.evolve(ready[0], spares=tuple(ready[1:]), notes=(*ready[0].notes, *skipped))

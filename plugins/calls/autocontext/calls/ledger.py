@@ -38,6 +38,8 @@ class Bill:
     """Calls that were sent and never came back. They count as paid, at the most they could have cost."""
     cache_read: int = 0
     """Of `tokens_in`."""
+    known_usd: float = 0.0
+    """When `cost_usd` is unknown, what the ledger's other calls cost."""
 
     def __str__(self) -> str:
         cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:.4f}" if self.cost_usd else "$0"
@@ -155,9 +157,8 @@ class SqliteLedger:
             FROM calls_ledger WHERE account = ?"""
         row = self.store.read(SCHEMA).execute(sql, [account]).fetchone()
         calls, tokens_in, tokens_out, cost, priced, answered, cached = row
-        return Bill(
-            calls, int(tokens_in), int(tokens_out), cost if priced == calls else None, calls - answered, int(cached)
-        )
+        bill = Bill(calls, int(tokens_in), int(tokens_out), cost, calls - answered, int(cached))
+        return bill if priced == calls else attrs.evolve(bill, cost_usd=None, known_usd=cost)
 
     def holdings(self) -> tuple[int, int]:
         """How many replies are kept, and their size in bytes."""

@@ -2,20 +2,18 @@
 
 import asyncio
 import atexit
-import os
 import queue
 import sys
-import threading
 import time
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import attrs
 
 from autocontext.app import App
+from autocontext.background import submit, wait
 from autocontext.calls.budget import Ceiling
 from autocontext.calls.caching import diagnose
 from autocontext.calls.discovery import chain
@@ -26,12 +24,11 @@ from autocontext.calls.presets import Preset
 from autocontext.calls.prompting import Prompt, request_of
 from autocontext.calls.roles import Roles
 from autocontext.calls.routes import Route
-from autocontext.calls.session import Session
+from autocontext.calls.session import AgentLog, Session
 from autocontext.models import OnText, Reply, Request
 from autocontext.operations import Call
 from autocontext.terminal import Terminal
 
-T = TypeVar("T")
 Choice = str | Mapping[str, object]
 EMBEDDING_BATCH = 96
 CLOSING_SECONDS = 5
@@ -43,22 +40,33 @@ def create_provider(
     max_calls: int | None = None,
     max_cost: float | None = None,
     concurrency: int | None = None,
+    log: AgentLog | None = None,
     **settings: object,
 ) -> "Client":
     """A backend or preset by name, a list of them to fall back through, or with none the one that is configured.
 
     `settings` are those of a preset, such as `model`, `api_key` and `base_url`, and apply to the first of a list.
+    Calls to an agent's own program are recorded in `log`, a `SessionLog`.
     """
-    choices = [provider] if isinstance(provider, str | Mapping) else list(provider)
-    wishes = [
-        dict(zip(("provider", "model"), c.split(":", 1), strict=False)) if isinstance(c, str) else dict(c)
-        for c in choices
-    ]
-    presets = [
-        Preset.of(wish | {k: v for k, v in settings.items() if v != "" and not n}, "create_provider")
-        for n, wish in enumerate(wishes or [{}])
-    ]
-    return Client(presets, max_calls, max_cost, concurrency)
+    return Client(_presets(provider, settings), max_calls, max_cost, concurrency, log)
+
+
+async def route_to(app: App, provider: Choice | Sequence[Choice]) -> Route:
+    return await _route(app, _presets(provider, {}))
+
+
+def _presets(provider: Choice | Sequence[Choice], settings: Mapping[str, object]) -> list[Preset]:
+    def wish(choice: Choice) -> dict[str, object]:
+        named = (
+            zip(("provider", "model"), choice.split(":", "," not in choice), strict=False)
+            if isinstance(choice, str)
+            else choice.items()
+        )
+        return dict(named)
+
+    first, *rest = map(wish, [provider] if isinstance(provider, str | Mapping) else provider or [""])
+    first |= {name: value for name, value in settings.items() if value != ""}
+    return [Preset.of(given, "The provider's settings") for given in (first, *rest)]
 
 
 def complete(prompt: Prompt, *, provider: Choice | Sequence[Choice] = "", model: str = "", **options: Any) -> str:
@@ -71,11 +79,17 @@ class Client:
     """Threads may share one. It stores nothing, and answers nothing from a cache of its own."""
 
     def __init__(
-        self, presets: Sequence[Preset], max_calls: int | None, max_cost: float | None, concurrency: int | None
+        self,
+        presets: Sequence[Preset],
+        max_calls: int | None,
+        max_cost: float | None,
+        concurrency: int | None,
+        log: AgentLog | None,
     ) -> None:
         self._session = Session(Call(App(), Terminal()), concurrency=concurrency, ledger=Tally())
+        self._session.agent_log = log
         self._latest: list[tuple[Request, Reply, float]] = []
-        self._model = _wait(self._open(presets, max_calls, max_cost))
+        self._model = wait(self._open(presets, max_calls, max_cost))
         atexit.register(self.close)
 
     @property
@@ -97,7 +111,7 @@ class Client:
 
     def complete(self, prompt: Prompt, **options: Any) -> Reply:
         """`options`: system, images, tools, schema, max_tokens, temperature, effort, workspace and session."""
-        return _wait(self._ask(request_of(prompt, **options)))
+        return wait(self._ask(request_of(prompt, **options)))
 
     async def ask(self, prompt: Prompt, *, on_text: OnText | None = None, **options: Any) -> Reply:
         """`complete` for async code. `on_text` is called on the caller's loop."""
@@ -107,23 +121,23 @@ class Client:
             if on_text:
                 loop.call_soon_threadsafe(on_text, text)
 
-        return await asyncio.wrap_future(_submit(self._ask(request_of(prompt, **options), relay if on_text else None)))
+        return await asyncio.wrap_future(submit(self._ask(request_of(prompt, **options), relay if on_text else None)))
 
     def stream(self, prompt: Prompt, **options: Any) -> "Streamed":
         pieces: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        future = _submit(self._ask(request_of(prompt, **options), pieces.put))
+        future = submit(self._ask(request_of(prompt, **options), pieces.put))
         future.add_done_callback(lambda _: pieces.put(None))
         return Streamed(pieces, future)
 
     def embed(self, texts: Sequence[str], *, model: str = "") -> list[list[float]]:
         texts = [texts] if isinstance(texts, str) else texts
         batches = (texts[start : start + EMBEDDING_BATCH] for start in range(0, len(texts), EMBEDDING_BATCH))
-        return [vector for batch in batches for vector in _wait(self._model.embed(batch, model)).vectors]
+        return [vector for batch in batches for vector in wait(self._model.embed(batch, model)).vectors]
 
     def close(self) -> None:
         atexit.unregister(self.close)
         with suppress(TimeoutError):
-            _submit(self._session.close()).result(CLOSING_SECONDS)
+            submit(self._session.close()).result(CLOSING_SECONDS)
 
     def __enter__(self) -> Self:
         return self
@@ -135,7 +149,7 @@ class Client:
         route = await _route(self._session.app, presets)
         route.require_key()
         model = await self._session.model("agent", route, measured=False)
-        ceiling = Ceiling.of(max_calls or sys.maxsize, max_cost, model.unpriced)
+        ceiling = Ceiling.of(sys.maxsize if max_calls is None else max_calls, max_cost, [model])
         self._session.budget.ceiling = attrs.evolve(ceiling, usd=max_cost)
         return model
 
@@ -171,26 +185,9 @@ async def _route(app: App, presets: Sequence[Preset]) -> Route:
         app, ModelOptions(provider=first.provider, model=first.model, base_url=first.base_url, api_key=first.api_key)
     )
     if first.provider and "," not in first.provider:
-        return await chain(roles.directory, [await roles.directory.route(preset) for preset in presets])
+        routes = [await roles.directory.route(preset) for preset in presets]
+        if first.base_url:
+            routes[0].require_address(first.base_url.rstrip("/"))
+        return await chain(roles.directory, routes)
     route = await roles.route("agent")
     return attrs.evolve(route, preset=route.preset.updated(first))
-
-
-def _submit(work: Coroutine[Any, Any, T]) -> Future[T]:
-    return asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
-
-
-def _wait(work: Coroutine[Any, Any, T]) -> T:
-    future = _submit(work)
-    try:
-        return future.result()
-    finally:
-        future.cancel()
-
-
-@cache
-def _loop(process: int) -> asyncio.AbstractEventLoop:
-    """One loop that outlives each call, as its connections and processes must."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="autoctx-calls", daemon=True).start()
-    return loop

@@ -4,6 +4,7 @@ import itertools
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -18,15 +19,17 @@ from autocontext.calls.events import announce_reply, announce_request
 from autocontext.calls.ledger import Charge
 from autocontext.calls.routes import ModelRef, Route
 from autocontext.calls.throttle import Throttle
-from autocontext.errors import CallError, ProviderError, RejectedError, TransientError
+from autocontext.errors import BudgetError, CallError, PluginError, ProviderError, RejectedError, TransientError
 from autocontext.models import Embeddings, Message, OnText, Provider, Reply, Request, Usage
-from autocontext.records import digest
+from autocontext.plugins import describe
+from autocontext.records import digest, unstructure
 from autocontext.redaction import StreamRedactor, redact, without_secrets
 
 if TYPE_CHECKING:
     from autocontext.calls.session import Session
 
 TOO_MANY_REQUESTS = 429
+Fit = Callable[[Request, "RoleModel"], Request]
 _LACKS = {
     "tools": "takes no tools from its caller",
     "images": "takes no images",
@@ -90,8 +93,16 @@ class RoleModel:
         return self._connection.most_width
 
     @property
-    def unpriced(self) -> list[ModelRef]:
-        return [model.ref for model in (self, *self.spares) if model.cost(Usage()) is None]
+    def priced(self) -> bool:
+        return self.cost(Usage()) is not None
+
+    @property
+    def features(self) -> frozenset[str]:
+        return self._connection.provider.features
+
+    def billed_to(self, session: "Session") -> "RoleModel":
+        """On the same connections."""
+        return attrs.evolve(self, session=session, spares=tuple(spare.billed_to(session) for spare in self.spares))
 
     def cost(self, usage: Usage, model: str = "") -> float | None:
         if price := self.route.preset.price:
@@ -101,8 +112,11 @@ class RoleModel:
     def most_cost(self, request: Request) -> float | None:
         return self.cost(most_usage(request), request.model)
 
-    async def complete(self, request: Request, on_text: OnText | None = None) -> Reply:
-        """With `on_text` the reply is streamed. Once text has been passed on, a failure is not retried."""
+    async def complete(self, request: Request, on_text: OnText | None = None, fit: Fit | None = None) -> Reply:
+        """With `on_text` the reply is streamed, and a failure after the first text is not retried.
+
+        `fit` adapts the request to whichever model is to take it.
+        """
         stream = _Stream(on_text) if on_text else None
         *others, last = self, *self.spares
         request = attrs.evolve(request, model="") if others else request
@@ -111,7 +125,7 @@ class RoleModel:
             if not breaker.admits():
                 continue
             try:
-                reply = await model._answer(request, stream, patient=False)
+                reply = await model._answer(fit(request, model) if fit else request, stream, patient=False)
             except (ProviderError, CallError) as error:
                 if not isinstance(error, RejectedError):
                     breaker.failed()
@@ -121,11 +135,13 @@ class RoleModel:
             else:
                 breaker.succeeded()
                 return reply
-        return await last._answer(request, stream, patient=True)
+        return await last._answer(fit(request, last) if fit else request, stream, patient=True)
 
     async def embed(self, texts: Sequence[str], model: str = "") -> Embeddings:
         """It never falls back: two models' vectors cannot be compared."""
-        request = Request(tuple(Message("user", text) for text in texts), model=model or self.name)
+        announce = partial(announce_request, self._session.app.bus, "embedding", self.ref.provider)
+        turns = [announce(Request((Message("user", text),), model=model or self.name)).turns[-1] for text in texts]
+        request, texts = Request(tuple(turns), model=model or self.name), [turn.content for turn in turns]
         found: list[Embeddings] = []
 
         async def send() -> Reply:
@@ -150,16 +166,28 @@ class RoleModel:
         for need in _needs(request) - provider.features:
             raise RejectedError(f"{self.ref.provider} {_LACKS[need]}.")
         send = partial(provider.stream, request, stream.feed) if stream else partial(provider.complete, request)
-        if session.ledger.remembers and not (request.workspace or request.session):
+        key, recalls = "", session.ledger.remembers and not (request.workspace or request.session)
+        if recalls:
             key = digest([self.ref.provider, self.ref.base_url, preset.options, session.scope, request])
-            async with session.turn(key):
-                reply = session.ledger.recall(key) or await self._persist(key, request, send, stream, patient=patient)
-        else:
-            reply = await self._persist("", request, send, stream, patient=patient)
+        persist = partial(self._persist, key, request, partial(self._recorded, request, send), stream, patient=patient)
+        async with session.turn(key) if recalls else nullcontext():
+            reply = (recalls and session.ledger.recall(key)) or await persist()
         session.latest = self
         if stream:
             stream.finish(reply)
         return announce_reply(session.app.bus, self.role, self.ref.provider, request, reply)
+
+    async def _recorded(self, request: Request, send: Callable[[], Awaitable[Reply]]) -> Reply:
+        if not (log := self._session.agent_log) or "agent" not in self.features:
+            return await send()
+        asked = log.prompted("\n\n".join(message.content for message in request.messages), self.role, request.workspace)
+        try:
+            reply = await send()
+        except BaseException as error:
+            log.answered(asked, "", {"model": str(self.ref)}, redact(describe(error)))
+            raise
+        log.answered(asked, reply.text, {"model": str(self.ref), "usage": unstructure(reply.usage)})
+        return reply
 
     async def _persist(
         self,
@@ -173,16 +201,23 @@ class RoleModel:
         self.route.require_key()
         throttle, backoff = self._connection.throttle, self._connection.backoff
         most_usd = self.most_cost(request)
-        if most_usd is None and self._session.budget.ceiling.usd is not None:
+        ceiling = self._session.budget.ceiling
+        if most_usd is None and ceiling.usd is not None and not ceiling.unpriced:
             raise ProviderError(f"The price of {request.model} is unknown, so the cost ceiling cannot be kept.")
         charge = Charge(self._session.account, key, self.role, f"{self.ref.provider}/{request.model}", most_usd)
+        failure = ""
         for attempt in itertools.count(1):
             async with throttle.slot():
                 await backoff.wait()
                 started = throttle.now()
                 try:
                     reply = await self._attempt(charge, request.model, send)
+                except BudgetError as error:
+                    if failure:
+                        raise BudgetError(f"{failure} It was not tried again: {error}") from error
+                    raise
                 except TransientError as error:
+                    failure = str(error)
                     if error.status == TOO_MANY_REQUESTS:
                         throttle.refused(started)
                     if stream and stream.begun:
@@ -211,6 +246,8 @@ class RoleModel:
                     ledger.void(entry)
                     paid = None
                 raise
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
+                raise PluginError(f"The provider {self.ref.provider} failed: {redact(describe(error))}") from error
             # Without reported usage, the most that the call could have cost stands.
             if (cost := reply.cost_usd) is None:
                 cost = self.cost(reply.usage, model) if reply.usage.tokens_in else charge.most_usd

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from itertools import count
 from pathlib import Path
 
@@ -17,6 +18,10 @@ MOST_BYTES = 1_000_000
 MOST_VALUES = 10_000
 _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|([A-Za-z_]\w*)|\$)")
 _SYNONYMS = {"type": "provider", "backend": "provider", "extra_kwargs": "options"}
+_CEILINGS = ("max_calls", "max_cost", "concurrency")
+_OTHER_SETTINGS = ("headers", "organization", "command", "persistent", *_CEILINGS)
+_PRIVATE = re.compile(r"(?i)auth|key|secret|password|cookie|token$")
+_ADDRESS = re.compile(r"(?i)url|host|endpoint|base$|address")
 _positive = attrs.validators.optional(attrs.validators.gt(0))
 
 
@@ -45,22 +50,44 @@ class Preset:
 
     @classmethod
     def of(cls, given: Mapping[str, object], source: str) -> "Preset":
-        named = {_SYNONYMS.get(key, key): value for key, value in given.items() if value not in (None, "")}
+        named = {_field(key, source): value for key, value in given.items() if value not in (None, "")}
         known = {key: named.pop(key) for key in attrs.fields_dict(cls) if key in named}
+        if not isinstance(known.get("price", {}), dict):
+            raise InputError(f"{source}: a price looks like {{input: 0.5, output: 2}}.")
         try:
             preset = structure(known, cls)
         except ValueError as error:
             # The message would repeat the value.
             raise InputError(f"{source}: {'api_key must be text' if 'api_key' in str(error) else error}.") from None
         protect(preset.api_key)
-        model = "" if preset.model == "default" else preset.model
-        return attrs.evolve(preset, model=model, options=named | preset.options)
+        options = named | preset.options
+        if not isinstance(headers := options.get("headers", {}), dict):
+            raise InputError(f"{source}: headers must map each name to its value.")
+        for name, value in headers.items():
+            if _PRIVATE.search(name):
+                protect(str(value).rpartition(" ")[2])
+        return attrs.evolve(preset, model="" if preset.model == "default" else preset.model, options=options)
 
     def updated(self, wish: "Preset") -> "Preset":
         """With what `wish` sets. An address and a key belong together, so if this has either, both stay."""
         fixed = {"provider", *(("base_url", "api_key") if self.base_url or self.api_key else ())}
         given = {key: value for key, value in attrs.asdict(wish, recurse=False).items() if value not in (None, "", {})}
         return attrs.evolve(self, **{key: value for key, value in given.items() if key not in fixed})
+
+
+def _field(key: str, source: str) -> str:
+    """Whatever is no setting goes into each request's body, where a misspelt key, address or ceiling must not."""
+    names = {name: name for name in (*attrs.fields_dict(Preset), *_OTHER_SETTINGS)} | _SYNONYMS
+    spellings = {name.replace("_", ""): meant for name, meant in names.items()}
+    if (letters := re.sub(r"[\W_]", "", key).lower()) in spellings and spellings[letters] not in _CEILINGS:
+        return spellings[letters]
+    if key in _CEILINGS:
+        raise InputError(f"{source}: {key} belongs to a command or a client, not to one provider.")
+    near = get_close_matches(letters, spellings, 1, cutoff=0.8)
+    if near or _PRIVATE.search(key) or _ADDRESS.search(key):
+        meant = spellings[near[0]] if near else "base_url" if _ADDRESS.search(key) else "api_key"
+        raise InputError(f"{source}: there is no setting {key}. Use {meant}, or to send it as it is, extra_kwargs.")
+    return key
 
 
 @attrs.frozen

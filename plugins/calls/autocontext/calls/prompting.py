@@ -28,6 +28,10 @@ def request_of(
     **options: Any,
 ) -> Request:
     """`images` go with the last message. `options` are the other fields of a `Request`."""
+    if not isinstance(prompt, Sequence):
+        raise InputError(f"A prompt is text or a list of messages, not {type(prompt).__name__}.")
+    if not isinstance(options.get("schema") or {}, dict):
+        raise InputError("A schema is a dict that holds a JSON Schema.")
     given = [Message("user", prompt)] if isinstance(prompt, str) else prompt
     messages = [message if isinstance(message, Message) else parameters(message, Message) for message in given]
     if not any(message.content.strip() or message.role == "tool" for message in messages):
@@ -36,7 +40,7 @@ def request_of(
         raise InputError(f"There is no option called {', '.join(sorted(unknown))}.")
     if workspace and not Path(workspace).is_dir():
         raise InputError(f"The workspace {workspace} is not a folder.")
-    if urls := tuple(map(_url, images)):
+    if urls := tuple(map(_url, [images] if isinstance(images, str | PathLike) else images)):
         messages[-1] = attrs.evolve(messages[-1], images=messages[-1].images + urls)
     return Request(
         (Message("system", system), *messages) if system else tuple(messages),
@@ -47,6 +51,8 @@ def request_of(
 
 
 def _url(image: str | PathLike[str]) -> str:
+    if not isinstance(image, str | PathLike):
+        raise InputError("An image is a file's path or a URL, which may be a data: one.")
     if isinstance(image, str) and image.startswith(("data:", "https://", "http://")):
         return image
     media_type = mimetypes.guess_type(image)[0] or ""

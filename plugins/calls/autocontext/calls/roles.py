@@ -7,6 +7,7 @@ from autocontext.calls.discovery import NoProviderError, chain, discover
 from autocontext.calls.options import ModelOptions
 from autocontext.calls.presets import Preset
 from autocontext.calls.routes import Directory, ModelRef, Route
+from autocontext.errors import InputError
 from autocontext.settings import Settings
 
 
@@ -52,9 +53,10 @@ class Roles:
         options = self._options
         flags = _Layer(options.provider, options.model, options.base_url.rstrip("/"))
         shared, own = flags.over(_shared(self._settings)), _own(self._settings, role)
-        if usual and not (shared.provider or shared.base_url):
+        assumed = usual if not (shared.provider or shared.base_url) else None
+        if assumed:
             # It may come from a stranger's file, so only that provider's own key follows it.
-            shared = _Layer(usual.preset or usual.provider, shared.model)
+            shared = _Layer(assumed.preset or assumed.provider, shared.model)
         if not shared.provider:
             implied = "openai-compatible" if shared.base_url else self.directory.presets.default
             shared = attrs.evolve(shared, provider=implied)
@@ -69,6 +71,12 @@ class Roles:
         if (chosen, flagged) not in self._resolved:
             self._resolved[chosen, flagged] = await self._resolve(chosen, options.api_key if flagged else "")
         route = self._resolved[chosen, flagged]
+        if assumed and assumed.base_url and not (own.provider or route.ref.base_url):
+            name = assumed.preset or assumed.provider
+            raise InputError(
+                f"This was measured through {name} at another address than its own. Say where the data may go: "
+                f"--provider {name}, with or without --base-url."
+            )
         return _with_effort(route, options.effort) if main else route
 
     async def pinned(self, role: str, ref: ModelRef) -> Route:
@@ -86,14 +94,24 @@ class Roles:
     async def _resolve(self, layer: _Layer, flag_key: str) -> Route:
         if layer.provider:
             first, *rest = layer.wishes()
-            routes = [await self.directory.route(first, flag_key), *[await self.directory.route(w) for w in rest]]
-            return await chain(self.directory, routes)
+            route = await self.directory.route(first, flag_key)
+            if first.base_url == self._options.base_url.rstrip("/") != "":
+                route.require_address(first.base_url)
+            if flag_key not in ("", route.api_key):
+                route = attrs.evolve(route, notes=(f"--api-key is not used. {_outranking(route)}",))
+            return await chain(self.directory, [route, *[await self.directory.route(wish) for wish in rest]])
         if layer.key or flag_key:
             # A guess could send it to the wrong company.
             raise NoProviderError(
                 "A key is set, but not whose it is. Name its --provider or AUTOCONTEXT_AGENT_PROVIDER."
             )
         return await discover(self.directory, layer.model)
+
+
+def _outranking(route: Route) -> str:
+    if route.ref.preset:
+        return f"The preset {route.ref.preset} has its own address or key."
+    return "The key in the environment outranks it."
 
 
 def _with_effort(route: Route, effort: str) -> Route:

@@ -42,6 +42,8 @@ class Route:
     spares: tuple["Route", ...] = ()
     """To fall back on, in order."""
     discovered: bool = False
+    notes: tuple[str, ...] = ()
+    """What was asked for and passed over."""
 
     @property
     def address(self) -> str:
@@ -52,11 +54,19 @@ class Route:
         if self.api_key or not self.backend.key_variables:
             return ""
         name = self.backend.name
+        if self.ref.preset and self.ref.base_url:
+            return f"The preset {self.ref.preset} needs a key of its own, since it has its own address: add `api_key`."
         return f"{name} needs a key. Set {self.backend.key_variables[0]}, or run: autoctx login --provider {name}"
 
     def require_key(self) -> None:
         if self.missing_key:
             raise InputError(self.missing_key)
+
+    def require_address(self, asked: str) -> None:
+        if self.backend.kind == "agent":
+            raise InputError(f"{self.backend.name} finds its own server, so it takes no base URL.")
+        if self.address != asked:
+            raise InputError(f"The preset {self.ref.preset} has its own address or key, so it takes no base URL.")
 
     def open(self, app: App) -> Provider:
         remote = self.backend.kind == "agent" or (self.address and not is_loopback(self.address))
@@ -104,7 +114,12 @@ class Directory:
     def backend(self, name: str) -> Backend:
         spelled = name.strip().lower().replace("_", "-")
         known = (backend for backend in self.backends.values() if name == backend.name or spelled in backend.aliases)
-        return next(known, None) or self.app.plugins.find("providers", Backend, spelled)
+        try:
+            return next(known, None) or self.app.plugins.find("providers", Backend, spelled)
+        except InputError as error:
+            if self.presets.entries:
+                raise InputError(f"{error} The presets are: {', '.join(self.presets.entries)}.") from error
+            raise
 
     async def route(self, wish: Preset, flag_key: str = "") -> Route:
         """Fill in what `wish` leaves out: from a preset of that name, the provider's variables, then a saved login."""

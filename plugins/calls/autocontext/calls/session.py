@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Self
+from typing import Protocol, Self
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
@@ -19,7 +19,13 @@ from autocontext.calls.throttle import Throttle
 from autocontext.errors import InputError
 from autocontext.models import Provider
 from autocontext.operations import Call, Listener
-from autocontext.records import digest
+from autocontext.records import Json, digest
+
+
+class AgentLog(Protocol):
+    def prompted(self, prompt: str, role: str, cwd: str = "") -> Json: ...
+
+    def answered(self, asked: Json, text: str, metadata: Json, error: str = "") -> None: ...
 
 
 class Session:
@@ -41,6 +47,8 @@ class Session:
         self.on_call: Callable[[], None] = lambda: None
         self.latest: RoleModel | None = None
         """The model that answered last."""
+        self.agent_log: AgentLog | None = None
+        """Where the calls to an agent's own program are recorded."""
         self.scope = self.account if fresh else ""
         self._concurrency = concurrency or self.app.settings.whole_number("CONCURRENCY")
         self._connections: dict[str, Connection] = {}
@@ -67,6 +75,8 @@ class Session:
         connection = self._connect(route)
         if not route.ref.model:
             route = attrs.evolve(route, ref=attrs.evolve(route.ref, model=await _served(route, connection.provider)))
+        for note in route.notes:
+            self.say_once(note)
         if route.discovered:
             self.say_once(f"Using {route.ref}, the first ready provider. `autoctx providers` lists the others.")
         spares = [await self.model(role, spare, max_tokens) for spare in (() if measured else route.spares)]
@@ -108,7 +118,7 @@ async def _served(route: Route, provider: Provider) -> str:
     """The only model of a server, or the first of one that was found unasked."""
     served = await provider.models()
     if len(served) != 1 and not (served and route.discovered and route.backend.kind == "server"):
-        choices = f" It serves: {', '.join(served[:20])}." if served else ""
+        choices = f" It serves: {', '.join(served[:20])}." if served else " It lists none."
         raise InputError(
             f"Name a model for {route.ref.provider} with --model or AUTOCONTEXT_AGENT_DEFAULT_MODEL.{choices}"
         )

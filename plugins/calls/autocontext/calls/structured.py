@@ -53,7 +53,7 @@ async def ask_json(
             native = None
             reply = await model.complete(Request(conversation, sample=sample))
         try:
-            return parse(_decoded(reply))
+            return parse(decoded(reply))
         except ValueError as error:
             problem = str(error)
         correction = f"That reply cannot be used: {problem}. Reply again, briefly, with only the JSON object."
@@ -61,7 +61,7 @@ async def ask_json(
     raise CallError(f"The model gave no usable reply in {attempts} attempts: {problem}.")
 
 
-def _decoded(reply: Reply) -> object:
+def decoded(reply: Reply) -> object:
     """The whole reply as JSON. It is not searched for an object, which could be a quotation."""
     if reply.stop != "complete":
         raise ValueError(f"it was {reply.stop}")

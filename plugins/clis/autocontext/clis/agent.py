@@ -23,6 +23,7 @@ from autocontext.workspace import Finished, Limits, Process, run_process
 MOST_OUTPUT_BYTES = 200_000_000
 MOST_PROMPT_BYTES = 8_000_000
 ASKING_SECONDS = 30
+CONFINED = frozenset(("agent", "confined"))
 NO_INSTRUCTION = "You are a helpful assistant."
 """In place of an agent's own prompt, which is long and about coding."""
 _STATUS = re.compile(r"(?i)(?:^|status\W{0,4}|code\W{0,4}|error:? )([45]\d\d)\b")

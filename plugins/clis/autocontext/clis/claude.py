@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from autocontext.clis.agent import AgentProgram, Answer, Launch, option, prompt_of, system_file
+from autocontext.clis.agent import CONFINED, AgentProgram, Answer, Launch, option, prompt_of, system_file
 from autocontext.models import Reply, Request, Stop, Usage
 from autocontext.records import Json
 
@@ -13,6 +13,7 @@ _STOPS: dict[str, Stop] = {"max_tokens": "truncated", "max_output_tokens": "trun
 
 class Claude(AgentProgram):
     program = "claude"
+    features = CONFINED
     install = "See https://code.claude.com."
 
     async def launch(self, request: Request, scratch: Path) -> Launch:

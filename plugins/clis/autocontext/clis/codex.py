@@ -6,7 +6,7 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
-from autocontext.clis.agent import AgentProgram, Answer, Launch, option, prompt_of, system_file
+from autocontext.clis.agent import CONFINED, AgentProgram, Answer, Launch, option, prompt_of, system_file
 from autocontext.errors import ProviderError
 from autocontext.models import NEW_SESSION, Endpoint, Reply, Request, Usage
 from autocontext.records import Json
@@ -32,6 +32,7 @@ _NO_TOOLS: Json = {
 
 class Codex(AgentProgram):
     program = "codex"
+    features = CONFINED
     install = "Install it with: npm install -g @openai/codex"
 
     def __init__(self, endpoint: Endpoint) -> None:

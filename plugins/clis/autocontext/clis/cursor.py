@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from autocontext.clis.agent import AgentProgram, Answer, Launch, option, prompt_of
+from autocontext.clis.agent import CONFINED, AgentProgram, Answer, Launch, option, prompt_of
 from autocontext.files import write_atomically
 from autocontext.models import Reply, Request, Usage
 from autocontext.records import Json
@@ -13,6 +13,7 @@ _DENIED = ("Shell(*)", "Read(**)", "Read(/**)", "Write(**)", "Write(/**)", "WebF
 
 class Cursor(AgentProgram):
     program = "cursor-agent"
+    features = CONFINED
     install = "See https://cursor.com/cli."
 
     async def launch(self, request: Request, scratch: Path) -> Launch:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from autocontext.clis.agent import AgentProgram, Answer, Launch, option, prompt_of, system_file
+from autocontext.clis.agent import CONFINED, AgentProgram, Answer, Launch, option, prompt_of, system_file
 from autocontext.models import Reply, Request, Usage
 from autocontext.records import Json
 
@@ -12,6 +12,7 @@ _SIGNS_OF_A_LOGIN = ("GEMINI_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENA
 
 class Gemini(AgentProgram):
     program = "gemini"
+    features = CONFINED
     install = "Install it with: npm install -g @google/gemini-cli"
 
     async def launch(self, request: Request, scratch: Path) -> Launch:

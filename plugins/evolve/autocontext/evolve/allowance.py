@@ -5,7 +5,7 @@ from itertools import chain
 
 import attrs
 
-from autocontext.calls import Budget, Ceiling
+from autocontext.calls import Budget
 from autocontext.evolve.competitors import replies_needed
 from autocontext.evolve.job import Job
 from autocontext.knowledge import Renderer
@@ -58,7 +58,7 @@ class Allowance:
         """Hold back what the proof will need."""
         whole = self.job.ceiling
         lost_to_a_crash = min(self.job.concurrency, whole.calls // 20)
-        budget.ceiling = Ceiling(whole.calls - self.calls_for(self.pairs) - lost_to_a_crash, whole.usd)
+        budget.ceiling = attrs.evolve(whole, calls=whole.calls - self.calls_for(self.pairs) - lost_to_a_crash)
         if whole.usd is not None:
             spendable = whole.usd - budget.largest_hold
             for_the_proof = 2 * self.pairs * usd_per_case * PROOF_COST_MARGIN or spendable

@@ -221,6 +221,8 @@ class Conclusion:
             slice_hash=f"sha256:{digest(sorted(outcome.row for outcome in outcomes))}",
             provider=model.provider,
             model=model.model,
+            preset=model.preset,
+            moved=bool(model.base_url),
             runner_version=version("autoctx-evolve"),
             config_hash=f"sha256:{digest([job.task, job.models, job.max_tokens])}",
             trials=tuple(

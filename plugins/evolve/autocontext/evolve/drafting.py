@@ -55,7 +55,7 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
     if params.pass_mark != 1 and params.must_pass is None and live.must_pass is None:
         raise InputError("--pass-mark is for the rows of --must-pass.")
     given = live.functions
-    program = name_of(given.program) if given.program else params.program
+    program = params.program or (name_of(given.program) if given.program else "")
     if program and params.command:
         raise InputError("Give --program or --command, not both.")
     if (params.components or live.components) and not (program or params.command):

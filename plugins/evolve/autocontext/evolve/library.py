@@ -6,16 +6,21 @@ from contextlib import closing
 from os import PathLike
 from typing import Any, TypeVar
 
+import attrs
+
 from autocontext.app import App, block
-from autocontext.errors import InputError
-from autocontext.evolve.cast import Functions
+from autocontext.calls import ModelOptions, Roles, Session
+from autocontext.errors import CallError, InputError
+from autocontext.evolve.cast import Cast, Functions
 from autocontext.evolve.drafting import Live, Rows
 from autocontext.evolve.ops.searching import Shrink, begin, carry_on, economise
 from autocontext.evolve.options import Solve
 from autocontext.evolve.planning import Plan
 from autocontext.evolve.report import Report
-from autocontext.evolve.userfunctions import Function
+from autocontext.evolve.userfunctions import Function, name_of
+from autocontext.knowledge import Task
 from autocontext.operations import Call, parameters
+from autocontext.scenario import Case, Score
 from autocontext.terminal import Terminal
 
 T = TypeVar("T")
@@ -54,6 +59,34 @@ def shrink(
 def resume(run: str, *, scorer: Function | None = None, program: Function | None = None) -> Report:
     """Finish a run. A function that cannot be imported must be given again."""
     return _perform(lambda call: carry_on(call, run, Functions(scorer, program)))
+
+
+def score_one(
+    goal: str,
+    input: str,
+    output: str,
+    expected: str | None,
+    *,
+    scorer: str | Function,
+    rubric: str = "",
+    **options: Any,
+) -> Score:
+    """Score one answer as `solve` would, with the same options."""
+    model = parameters(
+        {name: options[name] for name in attrs.fields_dict(ModelOptions) if name in options}, ModelOptions
+    )
+    named, function = (scorer, None) if isinstance(scorer, str) else (name_of(scorer), scorer)
+
+    async def work(call: Call) -> Score:
+        cast = Cast.of(call, Task("", goal, ("input",), None, named, rubric), Functions(function), metered=False)
+        if cast.scorer.needs_expected and expected is None:
+            raise CallError(f"The {named} scorer needs an expected answer.")
+        async with Session(call) as session:
+            for role in cast.judges:
+                cast.models[role] = await session.model(role, await Roles(call.app, model).route(role, main=False))
+            return await cast.scorer.score(Case({"input": input}, expected), output)
+
+    return _perform(work)
 
 
 def _start(options: dict[str, Any]) -> Report | Plan:

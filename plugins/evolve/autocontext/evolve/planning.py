@@ -51,6 +51,8 @@ class Plan(Result):
     estimated_cost_usd: float | None
     max_calls: int
     max_cost_usd: float | None
+    unpriced: tuple[str, ...]
+    """The models, spares included, that `max_cost_usd` cannot cover."""
     smallest_provable_gain: float | None
     margin: float | None
     notes: tuple[str, ...]
@@ -76,7 +78,7 @@ class Plan(Result):
             ("Rules", self.rules),
             ("Model", main + others),
             ("Estimate", f"about {count(self.estimated_calls, 'call')}, {cost}"),
-            ("Ceiling", str(Ceiling(self.max_calls, self.max_cost_usd))),
+            ("Ceiling", str(Ceiling(self.max_calls, self.max_cost_usd, self.unpriced))),
             (
                 "Can prove",
                 claim.format(100 * gain) if gain else NOTHING_PROVABLE.format("groups" if groups else "rows"),
@@ -120,7 +122,7 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, m
         models={role: model.ref for role, model in models.items()},
         spares={role: tuple(spare.ref for spare in model.spares) for role, model in models.items()},
         max_tokens=options.max_tokens,
-        ceiling=Ceiling.of(options.max_calls, options.max_cost, (ref for m in models.values() for ref in m.unpriced)),
+        ceiling=Ceiling.of(options.max_calls, options.max_cost, models.values()),
         generations=options.iterations or app.settings.whole_number("GENERATIONS", project_key="gens"),
         concurrency=models["competitor"].concurrency if models else 1,
         seed=Runs(app.store).count(task.name) if options.seed is None else options.seed,
@@ -143,7 +145,7 @@ def _require_rules_fit(draft: Draft, start: Context, cases: Sequence[Case], mode
         )
     if rules.max_class_drop is not None and not (recipe.columns.category or labels_of(cases)):
         raise InputError("The answers are not labels, so --max-class-drop needs a --class-column.")
-    if rules.max_case_cost is not None and competitor and competitor.unpriced and not recipe.task.has_program:
+    if rules.max_case_cost is not None and competitor and not competitor.priced and not recipe.task.has_program:
         raise InputError(f"The price of {competitor.ref} is unknown. Use --max-context-tokens, not --max-case-cost.")
 
 
@@ -231,6 +233,7 @@ def make_plan(call: Call, draft: Draft, job: Job, scorer: Scorer, models: Mappin
         estimated_cost_usd=_estimated_cost(allowance, models),
         max_calls=job.ceiling.calls,
         max_cost_usd=job.ceiling.usd,
+        unpriced=job.ceiling.unpriced,
         smallest_provable_gain=smallest_provable_gain(units, scorer.pass_fail, claim.alpha),
         margin=job.margin,
         notes=(*job.notes, *filter(None, [claim.caution])),
@@ -241,7 +244,7 @@ def _estimated_cost(allowance: Allowance, models: Mapping[str, RoleModel]) -> fl
     job, generations = allowance.job, allowance.generations
     cases = allowance.estimated_calls // allowance.calls_per_case
     sample, renderer = job.split.search[:50], Renderer(job.start)
-    if job.task.has_program or not (sample and models) or any(model.unpriced for model in models.values()):
+    if job.task.has_program or not (sample and models) or not all(model.priced for model in models.values()):
         return None
     prompt = fmean(sum(estimate_tokens(m.content) for m in renderer.messages(case.inputs)) for case in sample)
     answer = fmean(estimate_tokens(case.expected) + 10 if case.expected else 300 for case in sample)

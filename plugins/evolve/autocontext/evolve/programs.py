@@ -14,8 +14,9 @@ from pathlib import Path
 
 import attrs
 
+from autocontext.background import invoke
 from autocontext.errors import CallError, InputError, ProviderError
-from autocontext.evolve.userfunctions import Function, import_function, invoke
+from autocontext.evolve.userfunctions import Function, import_function
 from autocontext.knowledge import Task
 from autocontext.models import Endpoint, Provider, Reply, Request, Usage
 from autocontext.operations import Call
@@ -90,7 +91,7 @@ class Program(Provider):
             inspect.signature(function).bind({}, {})
         except (TypeError, ValueError) as error:
             raise InputError(f"The program {reference} must be a function of (context, case): {error}.") from error
-        self.functions.append(function)
+        self.functions += getattr(function, "functions", [function])
 
         async def run(given: Json) -> object:
             deadline = asyncio.timeout(self._seconds)

@@ -27,6 +27,7 @@ from autocontext.knowledge import Bundle, Renderer, Shelf
 from autocontext.operations import Call
 from autocontext.promotion import Claim, PairedTest, Provenance, Registry, SealedRows
 from autocontext.redaction import redact
+from autocontext.sessions import SessionLog, run_session_id
 from autocontext.text import count
 
 
@@ -62,6 +63,9 @@ class Runner:
 
     async def finish(self) -> Report:
         self._save(state="running", error="")
+        self._session.agent_log = SessionLog(
+            self._call.app.store, run_session_id(self._run.id), metadata={"runId": self._run.id}
+        )
         self._session.on_call = self._show_progress
         self._restore()
         try:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal
 
 import attrs
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from sqlite_utils import Database, Migrations
 
 from autocontext.errors import AutoctxError, InputError
@@ -128,7 +128,7 @@ class Runs:
         self.store.open(SCHEMA)
         try:
             # A moment's patience, because asking for a run's state holds the lock too.
-            held = self._lock(run_id).acquire(timeout=0.5)
+            held = self.store.lock(run_id).acquire(timeout=0.5)
         except Timeout as error:
             raise AutoctxError(f"Run {run_id} is already running. Follow it: autoctx watch {run_id}") from error
         with held:
@@ -143,14 +143,11 @@ class Runs:
         if run.state != "running":
             return run
         try:
-            with self._lock(run.id).acquire(timeout=0.05):
+            with self.store.lock(run.id).acquire(timeout=0.05):
                 run = _run(self.store.read(SCHEMA).table("evolve_runs").get(run.id))
         except Timeout:
             return run
         return attrs.evolve(run, state="interrupted") if run.state == "running" else run
-
-    def _lock(self, run_id: str) -> FileLock:
-        return FileLock(self.store.path.with_name(f"{self.store.path.name}.locks") / run_id, thread_local=False)
 
 
 def checked_name(name: str, what: str) -> str:

@@ -7,9 +7,10 @@ from statistics import median
 from typing import SupportsFloat
 
 from autocontext import Offer
+from autocontext.background import invoke
 from autocontext.errors import CallError, InputError
 from autocontext.evolve.comparisons import is_number, json_object
-from autocontext.evolve.userfunctions import Function, import_function, invoke
+from autocontext.evolve.userfunctions import Function, import_function
 from autocontext.operations import Call
 from autocontext.plugins import FOREIGN_FAILURES, describe
 from autocontext.scenario import Case, Score, Scorer, Scoring, input_text

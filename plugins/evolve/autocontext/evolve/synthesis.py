@@ -105,7 +105,7 @@ async def _draft_files(call: Call, params: Solve, files: Files) -> None:
         )
         if model.route.backend.stand_in:
             raise InputError("A stand-in cannot draft cases. Give --data, or use a real model.")
-        session.budget.ceiling = Ceiling.of(params.max_calls, params.max_cost, model.unpriced)
+        session.budget.ceiling = Ceiling.of(params.max_calls, params.max_cost, [model])
         call.listener.say(f"No data was given, so {model.ref} drafts some. The ceiling is {session.budget.ceiling}.")
         session.on_call = lambda: call.listener.progress(session.budget.calls, 1 + KINDS_OF_CASE, "drafting")
         rubric, inputs = await _synthesise(model, goal_of(params))

@@ -1,12 +1,9 @@
 """Loads and calls the user's own functions: scorers and programs."""
 
-import asyncio
 import hashlib
 import inspect
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -23,7 +20,7 @@ MOST_FILES = 20_000
 
 
 def name_of(function: Function) -> str:
-    return f"{function.__module__}:{getattr(function, '__qualname__', type(function).__name__)}"
+    return f"{function.__module__}:{getattr(function, '__qualname__', f'<{type(function).__name__}>')}"
 
 
 def import_function(call: Call, reference: str, part: str) -> Function:
@@ -41,28 +38,10 @@ def import_function(call: Call, reference: str, part: str) -> Function:
             raise InputError(f"From here, a {part} must be a function in a file under {folder}.")
         reference = f"{path}:{name}"
     function: Function = import_reference(reference, folder)
-    if not call.local and not str(getattr(function, "__module__", "")).startswith("autoctx_user_"):
+    is_agent = hasattr(function, "components")
+    if not (call.local or is_agent or str(getattr(function, "__module__", "")).startswith("autoctx_user_")):
         raise InputError(f"From here, a {part} must be defined in the file that is named, not imported into it.")
     return function
-
-
-async def invoke(function: Function, *arguments: object, **named: object) -> object:
-    """Call a function, sync or async, without holding up the loop."""
-    result: Future[object] = Future()
-    result.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            result.set_result(function(*arguments, **named))
-        except (SystemExit, StopIteration) as error:
-            result.set_exception(RuntimeError(f"it raised {error!r}"))
-        except BaseException as error:  # noqa: BLE001 - raised where it is awaited
-            result.set_exception(error)
-
-    # A daemon thread of its own: in a pool, one that hangs would hold a place and keep the process from ending.
-    threading.Thread(target=work, daemon=True).start()
-    returned = await asyncio.wrap_future(result)
-    return await returned if inspect.isawaitable(returned) else returned
 
 
 def code_version(functions: Iterable[Function], files: Iterable[Path], project: Path) -> str:

@@ -59,6 +59,9 @@ class Evidence:
     rows: int
     score: float
     variance: float
+    preset: str = ""
+    moved: bool = False
+    """Whether the provider was reached at another address than its own. The address is not for sharing."""
 
 
 @attrs.frozen

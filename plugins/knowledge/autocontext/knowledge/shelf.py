@@ -50,4 +50,6 @@ def _evidence(bundle: Bundle, evaluation: Evaluation, *, promoted: bool) -> Evid
         rows=sample.rows,
         score=sample.mean,
         variance=sample.variance,
+        preset=evaluation.preset,
+        moved=evaluation.moved,
     )

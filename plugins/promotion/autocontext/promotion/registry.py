@@ -65,6 +65,9 @@ class Evaluation:
     baseline: str = ""
     """The candidate that `comparison` is against."""
     comparison: Comparison | None = None
+    preset: str = ""
+    moved: bool = False
+    """Whether the provider was reached at an address of the user's choosing."""
     ingested_at: str = attrs.Factory(now)
 
     @property

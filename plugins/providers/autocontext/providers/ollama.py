@@ -143,4 +143,8 @@ def _usage(body: Json) -> Usage:
 
 def _names(body: Json) -> list[str]:
     """Those that can chat come first."""
-    return sorted((model["name"] for model in body["models"] or ()), key=lambda name: "embed" in name)
+
+    def embeds(model: Json) -> bool:
+        return "embed" in model["name"] or "bert" in (model.get("details") or {}).get("family", "")
+
+    return [model["name"] for model in sorted(body["models"] or (), key=embeds)]

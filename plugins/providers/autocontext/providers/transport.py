@@ -80,6 +80,8 @@ class Transport:
             ):
                 if not response.is_success:
                     raise self._failure(response, b"".join([chunk async for chunk in self._chunks(response)]))
+                if response.headers.get("content-type", "").startswith("text/html"):
+                    raise ProviderError(f"{self.base_url} answered with a web page. Check the base URL.")
                 try:
                     yield response
                 except _UNREADABLE as error:

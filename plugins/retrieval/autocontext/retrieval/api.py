@@ -1,9 +1,24 @@
 from collections.abc import Iterable
 
+from autocontext.retrieval.chunking import chunk_text
+from autocontext.retrieval.documents import Documents, Passage
 from autocontext.retrieval.index import Index
 from autocontext.retrieval.meaning import MeaningIndex, embedding_model
+from autocontext.retrieval.memory import Kind, LocalMemory, Memory, Recollection
 
-__all__ = ["Index", "MeaningIndex", "embedding_model", "index_of"]
+__all__ = [
+    "Documents",
+    "Index",
+    "Kind",
+    "LocalMemory",
+    "MeaningIndex",
+    "Memory",
+    "Passage",
+    "Recollection",
+    "chunk_text",
+    "embedding_model",
+    "index_of",
+]
 
 
 def index_of(texts: Iterable[str], model: str = "") -> Index | MeaningIndex:

@@ -22,18 +22,26 @@ class Index:
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
         weakref.finalize(self, self._db.close)
         self._db.execute("CREATE VIRTUAL TABLE texts USING fts5(terms, tokenize='porter', content='')")
-        rows = enumerate(" ".join(_terms(text)) for text in texts)
+        rows = enumerate(map(terms_of, texts))
         self._db.executemany("INSERT INTO texts (rowid, terms) VALUES (?, ?)", rows)
         self._db.commit()
 
     def search(self, query: str, limit: int) -> list[int]:
         """Positions of the texts that share a term with the query, the most alike first."""
-        terms = islice(dict.fromkeys(_terms(query)), MAX_QUERY_TERMS)
-        if not (match := " OR ".join(f'"{term}"' for term in terms)):
+        if not (match := any_term(query)):
             return []
         sql = "SELECT rowid FROM texts WHERE texts MATCH ? ORDER BY bm25(texts), rowid LIMIT ?"
         with self._lock:
             return [position for (position,) in self._db.execute(sql, (match, limit))]
+
+
+def terms_of(text: str) -> str:
+    return " ".join(_terms(text))
+
+
+def any_term(query: str) -> str:
+    """A full-text query in which the text stays text."""
+    return " OR ".join(f'"{term}"' for term in islice(dict.fromkeys(_terms(query)), MAX_QUERY_TERMS))
 
 
 def _terms(text: str) -> Iterable[str]:

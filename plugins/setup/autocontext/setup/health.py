@@ -9,7 +9,7 @@ from importlib import metadata
 
 import attrs
 
-from autocontext.calls import Ceiling, Credentials, Directory, ModelOptions, Roles, Session, Tally
+from autocontext.calls import Ceiling, Credentials, Directory, ModelOptions, Roles, Route, Session, Tally
 from autocontext.errors import AutoctxError, InputError
 from autocontext.inventory import list_plugins
 from autocontext.models import Message, Request
@@ -106,23 +106,39 @@ async def _logins(params: Doctor, call: Call) -> str:
 
 async def _presets(params: Doctor, call: Call) -> str:
     presets = Directory(call.app).presets
+    faults = []
     for name in presets.entries:
-        presets.get(name)
+        try:
+            presets.get(name)
+        except InputError as error:
+            faults.append(str(error))
+    if faults:
+        raise InputError(" ".join(faults))
     return f"{', '.join(presets.entries)}, in {presets.path}." if presets.entries else "None is defined."
 
 
 async def _models(params: Doctor, call: Call) -> str:
     roles = Roles(call.app, params)
     routes = [await roles.route(role, main=role == "competitor") for role in ROLES]
-    found = []
+    found: list[str] = []
+    faults = list(dict.fromkeys(note for route in routes for note in route.notes))
     async with Session(call, ledger=Tally()) as session:
-        for route in {route.ref: route for route in routes}.values():
-            if obstacle := await route.obstacle(call.app):
-                raise InputError(obstacle)
-            model = await session.model("doctor", route, TRIAL_TOKENS)
-            if params.call:
-                session.budget.ceiling = Ceiling(session.budget.calls + 1)
-                await model.complete(Request((Message("user", "Say ok."),)))
-            price = "its price is unknown, so --max-cost cannot be used" if model.unpriced else "its price is known"
-            found.append(f"{model.ref} {'answered' if params.call else 'is set up (--call tries it)'}; {price}.")
+        for route in {one.ref: one for first in routes for one in (first, *first.spares)}.values():
+            try:
+                found.append(await _model(attrs.evolve(route, notes=()), session, call=params.call))
+            except AutoctxError as error:
+                faults.append(str(error))
+    if faults:
+        raise InputError(" ".join([*faults, *found]))
     return " ".join(found)
+
+
+async def _model(route: Route, session: Session, *, call: bool) -> str:
+    if obstacle := await route.obstacle(session.app):
+        raise InputError(obstacle)
+    model = await session.model("doctor", route, TRIAL_TOKENS)
+    if call:
+        session.budget.ceiling = Ceiling(session.budget.calls + 1)
+        await model.complete(Request((Message("user", "Say ok."),)))
+    price = "its price is known" if model.priced else "its price is unknown, so --max-cost cannot be used"
+    return f"{model.ref} {'answered' if call else 'is set up (--call tries it)'}; {price}."

@@ -116,6 +116,8 @@ def _configured(path: Path, given: Mapping[str, object]) -> str | None:
     try:
         before = json.loads(read_text(path, 1_000_000)) if path.exists() else None
         after = ({"runs_dir": "runs"} if before is None else before) | {key: v for key, v in given.items() if v}
+        if before and before.get("provider") not in (None, after.get("provider")) and not given["model"]:
+            after.pop("model", None)
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"{path} must hold a JSON object, and was left alone.") from error
     return None if after == before else json.dumps(after, indent=2, ensure_ascii=False) + "\n"

@@ -1,3 +1,32 @@
+from autocontext.workspace.grants import CommandGrant
+from autocontext.workspace.paths import SECRETS, RefusedError
 from autocontext.workspace.processes import Finished, Limits, Process, run_process
+from autocontext.workspace.remote import E2BSandbox, SshSandbox, VercelSandbox
+from autocontext.workspace.sandboxes import DockerSandbox, LocalSandbox, Place, Sandbox, SandboxError, Unconfined
+from autocontext.workspace.workspaces import Workspace, local_workspace, memory_workspace, remote_workspace
+from autocontext.workspace.worktrees import Worktree, checked_out
 
-__all__ = ["Finished", "Limits", "Process", "run_process"]
+__all__ = [
+    "SECRETS",
+    "CommandGrant",
+    "DockerSandbox",
+    "E2BSandbox",
+    "Finished",
+    "Limits",
+    "LocalSandbox",
+    "Place",
+    "Process",
+    "RefusedError",
+    "Sandbox",
+    "SandboxError",
+    "SshSandbox",
+    "Unconfined",
+    "VercelSandbox",
+    "Workspace",
+    "Worktree",
+    "checked_out",
+    "local_workspace",
+    "memory_workspace",
+    "remote_workspace",
+    "run_process",
+]

@@ -24,6 +24,7 @@ from autocontext.evolve.report import Report
 from autocontext.evolve.runner import Runner
 from autocontext.evolve.runs import Run, Runs, checked_name
 from autocontext.evolve.synthesis import draft_without_data
+from autocontext.evolve.userfunctions import import_function
 from autocontext.knowledge import Bundle, Shelf
 from autocontext.operations import Call, param
 from autocontext.promotion import Candidate, Provenance, Registry
@@ -98,6 +99,11 @@ async def resume(params: Resume, call: Call) -> Report:
 
 async def begin(call: Call, params: Solve, live: Live) -> Report | Plan:
     params = attrs.evolve(params, run_id=_run_id(params))
+    agent = live.functions.program or (import_function(call, params.program, "program") if params.program else None)
+    live = attrs.evolve(live, functions=attrs.evolve(live.functions, program=agent))
+    if callable(own := getattr(agent, "components", None)) and not (params.components or live.components):
+        # An agent of ours knows its own texts.
+        live = attrs.evolve(live, components=own())
     if params.data or live.data is not None:
         return await start(call, draft(params, live, Runs(call.app.store)), params, live.functions)
     return await start(call, await draft_without_data(call, params, live), params, live.functions)
@@ -171,7 +177,11 @@ async def carry_on(call: Call, name: str, given: Functions) -> Report:
             return stored.report
         job = runs.job(stored)
         cast = Cast.of(
-            call, job.task, given, metered=job.recipe.is_metered(job.ceiling.usd), repeats=job.recipe.repeats
+            call,
+            job.task,
+            given,
+            metered=job.recipe.is_metered(None if job.ceiling.unpriced else job.ceiling.usd),
+            repeats=job.recipe.repeats,
         )
         async with Session(call, run_id, concurrency=job.concurrency) as session:
             others = [role for role in job.models if role != "competitor"]

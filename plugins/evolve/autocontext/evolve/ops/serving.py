@@ -176,8 +176,9 @@ async def _answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, 
     models = cast.models
     if score and cast.scorer.needs_expected:
         check_cases(cast.scorer, task.scorer, data.labelled().cases, data.source)
-    measured_on = ModelRef(evidence.provider, evidence.model) if evidence and not task.has_program else None
-
+    measured_on = None
+    if evidence and not task.has_program:
+        measured_on = ModelRef(evidence.provider, evidence.model, "elsewhere" * evidence.moved, evidence.preset)
     roles = Roles(app, params)
 
     async def route(role: str) -> Route:
@@ -188,7 +189,7 @@ async def _answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, 
             session, cast.judges if score else (), route, params.max_tokens or bundle.max_tokens, scoring=score
         )
         model = models["competitor"]
-        ceiling = Ceiling.of(params.max_calls, params.max_cost, (ref for m in models.values() for ref in m.unpriced))
+        ceiling = Ceiling.of(params.max_calls, params.max_cost, models.values())
         session.budget.ceiling = ceiling
         if (
             needed := len(data.cases) * (len(models) - 1 + replies_needed(bundle.renderer, data.cases))

@@ -16,6 +16,7 @@ from autocontext.evolve.tree import Tree
 from autocontext.knowledge import Bundle, Shelf, playbook, static_prompt
 from autocontext.operations import Call, Result, param
 from autocontext.promotion import Registry
+from autocontext.sessions import SessionLog, Summary, run_session_id
 from autocontext.text import aligned, count
 
 POLL_SECONDS = 0.5
@@ -62,6 +63,8 @@ class Status(Result):
     baseline_score: float | None
     best_score: float | None
     error: str
+    runtime_session: Summary | None
+    """What an agent's own program was asked, if the run used one."""
 
     @property
     def outcome(self) -> str:
@@ -77,6 +80,7 @@ class Status(Result):
             ("Verdict", self.outcome),
             ("Error", self.error),
             ("Spent", str(Bill(self.calls, self.tokens_in, self.tokens_out, self.cost_usd))),
+            ("Session", str(self.runtime_session or "")),
             ("Next", f"autoctx {following} {self.run_id}"),
         ]
         return aligned(line for line in lines if line[1])
@@ -100,11 +104,13 @@ class Shown(Result):
     best: str | None
     """The best context as Markdown, if it was asked for."""
     proven: bool
+    runtime_session: Summary | None
 
     def render(self) -> str:
         if self.best is not None:
             return f"{'Proven on sealed rows.' if self.proven else UNPROVEN}\n\n{self.best}"
-        return "\n".join([*self.generations, "", (self.report or self.run).render()]).strip()
+        session = [f"Session  {self.runtime_session}"] if self.report and self.runtime_session else []
+        return "\n".join([*self.generations, "", (self.report or self.run).render(), *session]).strip()
 
 
 @attrs.frozen
@@ -131,7 +137,8 @@ async def show(params: Show, call: Call) -> Shown:
     run = runs.find(params.run)
     bundle = _best(call, run)
     best = playbook(bundle.context) if params.best else None
-    return Shown(_status(call, run), tuple(map(str, runs.generations(run))), run.report, best, bundle.proven)
+    now, generations = _status(call, run), tuple(map(str, runs.generations(run)))
+    return Shown(now, generations, run.report, best, bundle.proven, now.runtime_session)
 
 
 async def lineage(params: Which, call: Call) -> Tree:
@@ -200,6 +207,7 @@ def _status(call: Call, run: Run) -> Status:
         baseline_score=report.baseline_score if report else None,
         best_score=report.best_score if report else None,
         error=run.error,
+        runtime_session=SessionLog(call.app.store, run_session_id(run.id)).summary(),
     )
 
 

@@ -1,0 +1,83 @@
+"""What an agent is made of, and what one task adds."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol
+
+import attrs
+
+from autocontext.agents.actions import Action, Middleware
+from autocontext.agents.mcp import McpServer
+from autocontext.agents.policy import Approval, Policy
+from autocontext.agents.tasks import Listener
+from autocontext.calls import Choice
+from autocontext.retrieval import Memory
+from autocontext.workspace import CommandGrant, Sandbox, Workspace, Worktree
+
+StrPath = str | os.PathLike[str]
+Actions = Sequence[Action | Callable[..., object]]
+WorktreeWish = bool | str | Mapping[str, object] | Worktree | None
+
+
+class Improved(Protocol):
+    """A bundle that `solve` made of an agent."""
+
+    def components(self, input: str) -> dict[str, str]: ...
+
+
+@attrs.frozen
+class Limits:
+    max_steps: int = 50
+    """Replies of the model in one task."""
+    max_calls: int = 500
+    max_cost: float | None = None
+    """With `max_calls`, for a task and all that it starts. If not given, $10 of the calls whose price is known."""
+    context_tokens: int = 60_000
+    tool_seconds: float = 600
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    llm: Choice | Sequence[Choice] = ""
+    instructions: str = ""
+    name: str = "agent"
+    description: str = ""
+    """What a supervisor is told of it."""
+    actions: Actions = ()
+    middleware: Sequence[Middleware] = ()
+    strict_names: bool = False
+    mcp: Sequence[McpServer] = ()
+    skills: StrPath | None = None
+    subagents: Sequence[Any] = ()
+    memory: Memory | None = None
+    notes: str = ""
+    """Standing memory, which is shown in every task."""
+    workspace: Workspace | StrPath | None = None
+    sandbox: Sandbox | None = None
+    worktree: WorktreeWish = None
+    policy: Policy | str | None = None
+    approve: Callable[[Approval], object] | Literal["later"] | None = None
+    storage: bool | StrPath = False
+    context: Improved | None = None
+    on_event: Listener | None = None
+    limits: Limits = attrs.Factory(Limits)
+    environ: Mapping[str, str] | None = attrs.field(default=None, repr=False)
+
+
+@attrs.frozen(kw_only=True)
+class Asking:
+    session: str = ""
+    tenant: str = ""
+    output: type[Any] | None = None
+    images: Sequence[StrPath] = ()
+    role: str = ""
+    """How the log names who answers."""
+    tools: Actions = ()
+    commands: Sequence[CommandGrant] = ()
+    """With `tools`, grants for this task alone."""
+    worktree: WorktreeWish = None
+    on_event: Listener | None = None
+    components: Mapping[str, str] | None = None
+    """Texts in place of the agent's own."""
+    earlier: Sequence[Mapping[str, object]] = ()
+    """Messages to put before this one."""

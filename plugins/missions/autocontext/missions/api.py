@@ -1,0 +1,3 @@
+from autocontext.missions.taskagent import Scored, TaskAgent
+
+__all__ = ["Scored", "TaskAgent"]

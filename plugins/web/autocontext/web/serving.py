@@ -1,0 +1,74 @@
+"""Serves JSON routes behind the guard."""
+
+import json
+import socket
+from collections.abc import Awaitable, Callable, Mapping
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from autocontext.errors import AutoctxError, InputError
+from autocontext.records import Json
+from autocontext.redaction import redact, without_secrets
+from autocontext.web.guard import Guard
+
+Handler = Callable[[Json], Awaitable[Json]]
+"""Takes the body's fields, with those of the path under `path`."""
+
+
+class NotFoundError(InputError):
+    pass
+
+
+def json_app(routes: Mapping[str, Handler], token: str = "", hosts: tuple[str, ...] = ()) -> Guard:
+    """Routes are named as `POST /things/{name}`."""
+    made = [Route(name.split()[1], _endpoint(handler), methods=name.split()[:1]) for name, handler in routes.items()]
+    return Guard(Starlette(routes=made, exception_handlers={HTTPException: _refused}), token, hosts)
+
+
+async def serve(app: Guard, port: int, on_listening: Callable[[str], None], host: str = "127.0.0.1") -> None:
+    """Until SIGINT or SIGTERM."""
+    try:
+        listener = socket.create_server((host, port))
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error}. Choose another --port.") from error
+    with listener:
+        on_listening(f"http://{host}:{listener.getsockname()[1]}")
+        settings = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=5)
+        await uvicorn.Server(settings).serve([listener])
+
+
+def _endpoint(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        try:
+            return _json(await handler(await _body(request) | {"path": request.path_params}))
+        except AutoctxError as error:
+            status = 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, InputError) else 500
+            raise HTTPException(status, redact(str(error))) from error
+
+    return endpoint
+
+
+async def _body(request: Request) -> Json:
+    try:
+        found = json.loads(await request.body() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise InputError("The body is not JSON.") from error
+    if not isinstance(found, dict):
+        raise InputError("The body must be a JSON object.")
+    return found
+
+
+async def _refused(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return _json({"ok": False, "error": error.detail}, error.status_code)
+
+
+def _json(content: Json, status: int = 200) -> Response:
+    return Response(
+        without_secrets(json.dumps(content)), status, {"x-content-type-options": "nosniff"}, "application/json"
+    )

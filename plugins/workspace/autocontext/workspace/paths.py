@@ -1,0 +1,68 @@
+"""Which paths of a workspace are hidden, and which may only be read."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+from functools import cached_property
+from pathlib import PurePosixPath
+
+import attrs
+
+from autocontext.errors import InputError
+
+SECRETS = (
+    *(".env", ".env.*", ".envrc", ".netrc", ".npmrc", ".pypirc", ".git-credentials", ".ssh", ".aws", ".gnupg"),
+    *("*.pem", "id_rsa", "id_ecdsa", "id_ed25519", "credentials.json", "autocontext.sqlite3*"),
+)
+CONTROLS = (".git", ".autoctx", ".autoctx.json", ".claude", ".codex", ".gemini", ".cursor", ".mcp.json")
+"""What is written there is later run outside the workspace, with no one looking."""
+
+
+class RefusedError(InputError):
+    """A path or a command that the workspace does not allow."""
+
+
+@attrs.frozen
+class PathRules:
+    """A pattern with a slash is matched from the root, and any other at every depth. Both cover what lies below."""
+
+    deny: tuple[str, ...] = SECRETS
+    protect: tuple[str, ...] = CONTROLS
+    read_only: bool = False
+
+    def hides(self, path: PurePosixPath) -> bool:
+        return _matches(path, *self._denied)
+
+    def protects(self, path: PurePosixPath) -> bool:
+        return _matches(path, *self._protected)
+
+    def check(self, path: PurePosixPath, *, writing: bool) -> None:
+        if self.hides(path):
+            raise RefusedError(f"{path} is a denied path.")
+        if writing and (self.read_only or self.protects(path)):
+            raise RefusedError(f"{path} may only be read.")
+
+    @cached_property
+    def _denied(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
+        return _compiled(self.deny)
+
+    @cached_property
+    def _protected(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
+        return _compiled(self.protect)
+
+
+def _compiled(patterns: Iterable[str]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Whatever the case, since many file systems ignore it."""
+    bare = [pattern.removesuffix("/**").rstrip("/").removeprefix("**/") for pattern in patterns]
+    names, rooted = (
+        [p.removeprefix("./").lstrip("/") for p in bare if ("/" in p) == slashed] for slashed in (False, True)
+    )
+    anywhere, from_root = (
+        re.compile("|".join(map(translate, group)) or "(?!)", re.IGNORECASE) for group in (names, rooted)
+    )
+    return anywhere, from_root
+
+
+def _matches(path: PurePosixPath, names: re.Pattern[str], rooted: re.Pattern[str]) -> bool:
+    parts = path.parts
+    return any(names.match(part) or rooted.match("/".join(parts[:depth])) for depth, part in enumerate(parts, 1))

@@ -1,0 +1,135 @@
+"""Sandboxes on other machines, which have files of their own."""
+
+import asyncio
+import math
+import os
+import shlex
+import shutil
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from autocontext.plugins import describe
+from autocontext.workspace.processes import STDERR_KEPT, Finished, Limits, run_process
+from autocontext.workspace.sandboxes import PATH, Place, Sandbox, SandboxError
+
+GRACE_SECONDS = 5
+_SSH_FAILED, _KILLED = 255, 137
+
+
+def _script(command: str, place: Place, limits: Limits) -> str:
+    """The limit is kept over there, where a lost connection would leave the command running."""
+    folder = shlex.quote(str(place.cwd))
+    limited = f"timeout -s KILL {math.ceil(limits.seconds)} sh -c {shlex.quote(command)}"
+    # Without the last command the shell would become `timeout`, whose death by a signal ssh reports as its own failure.
+    return f"mkdir -p {folder} && cd {folder} && {limited}; exit $?"
+
+
+def _finished(status: int, stdout: str | None, stderr: str | None, limits: Limits) -> Finished:
+    kept, flooded = (stdout or "")[: limits.output_bytes], len(stdout or "") > limits.output_bytes
+    return Finished(
+        status, kept, (stderr or "")[-STDERR_KEPT:], "time" if status == _KILLED else "output" if flooded else None
+    )
+
+
+@attrs.frozen
+class SshSandbox(Sandbox):
+    """The account there is the boundary. `options` are arguments for `ssh`."""
+
+    host: str
+    folder: str = "/tmp/autoctx"
+    options: Sequence[str] = ()
+
+    async def run(self, command: str, place: Place, limits: Limits) -> Finished:
+        if not (ssh := shutil.which("ssh")):
+            raise SandboxError("ssh is not installed, so no command is run.")
+        # The first value of an option is the one that holds.
+        safe = ("BatchMode=yes", "ForwardAgent=no", "ForwardX11=no", "ClearAllForwardings=yes", "ConnectTimeout=10")
+        argv = [ssh, "-T", *(f"-o{option}" for option in safe), *self.options, "--", self.host]
+        environment = {name: os.environ[name] for name in ("HOME", "SSH_AUTH_SOCK") if name in os.environ}
+        patient = attrs.evolve(limits, seconds=limits.seconds + GRACE_SECONDS)
+        ended = await run_process(
+            [*argv, _script(command, place, limits)],
+            "",
+            cwd=Path(),
+            environment={"PATH": PATH, **environment},
+            limits=patient,
+        )
+        if ended.status == _SSH_FAILED and not ended.stdout:
+            raise SandboxError(f"ssh to {self.host} failed. {ended.stderr.strip()[-300:]}")
+        return ended if ended.exceeded else _finished(ended.status, ended.stdout, ended.stderr, limits)
+
+
+@attrs.define
+class _Cloud(Sandbox):
+    """Made on the first command, and destroyed by `close` or at the end of its `lifetime`."""
+
+    network: bool = False
+    lifetime: int = 1800
+    _machine: Any = attrs.field(default=None, init=False)
+    _starting: asyncio.Lock = attrs.field(factory=asyncio.Lock, init=False)
+    _cleanup: AsyncExitStack = attrs.field(factory=AsyncExitStack, init=False)
+    folder = "/tmp/workspace"
+    module = package = ""
+
+    async def run(self, command: str, place: Place, limits: Limits) -> Finished:
+        try:
+            sdk = import_module(self.module)
+        except ImportError as error:
+            raise SandboxError(f'This sandbox needs its SDK: pip install ".[{self.package}]" in the clone.') from error
+        try:
+            async with self._starting:
+                self._machine = self._machine or await self._start(sdk)
+            return await self._execute(sdk, _script(command, place, limits), limits)
+        except Exception as error:
+            raise SandboxError(f"The {self.package} sandbox failed: {describe(error)}") from error
+
+    async def close(self) -> None:
+        self._machine = None
+        await self._cleanup.aclose()
+
+    async def _start(self, sdk: Any) -> Any:
+        raise NotImplementedError
+
+    async def _execute(self, sdk: Any, script: str, limits: Limits) -> Finished:
+        raise NotImplementedError
+
+
+@attrs.define
+class E2BSandbox(_Cloud):
+    template: str | None = None
+    module = package = "e2b"
+
+    async def _start(self, sdk: Any) -> Any:
+        machine = await sdk.AsyncSandbox.create(
+            self.template, timeout=self.lifetime, allow_internet_access=self.network
+        )
+        self._cleanup.push_async_callback(machine.kill)
+        return machine
+
+    async def _execute(self, sdk: Any, script: str, limits: Limits) -> Finished:
+        try:
+            ended = await self._machine.commands.run(script, timeout=limits.seconds + GRACE_SECONDS)
+        except sdk.CommandExitException as failed:
+            ended = failed
+        return _finished(ended.exit_code, ended.stdout, ended.stderr, limits)
+
+
+@attrs.define
+class VercelSandbox(_Cloud):
+    image: str | None = None
+    module, package = "vercel.sandbox", "vercel"
+
+    async def _start(self, sdk: Any) -> Any:
+        policy = sdk.NetworkPolicy.allow_all() if self.network else sdk.NetworkPolicy.deny_all()
+        creation = sdk.create_sandbox(image=self.image, execution_time_limit=self.lifetime, network_policy=policy)
+        return await self._cleanup.enter_async_context(creation)
+
+    async def _execute(self, sdk: Any, script: str, limits: Limits) -> Finished:
+        patience = limits.seconds + GRACE_SECONDS
+        ended = await self._machine.run_process("sh", ["-c", script], capture_output=True, kill_after=patience)
+        return _finished(ended.returncode, ended.stdout, ended.stderr, limits)

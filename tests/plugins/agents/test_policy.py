@@ -1,0 +1,139 @@
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from autocontext.agents import Policy, create_secure_tool_agent, define_action
+from autocontext.errors import InputError
+from autocontext.workspace import CommandGrant, memory_workspace
+from tests.stage import call, calls
+
+SECRET = "hunter2-hunter2-zz"
+
+
+@pytest.fixture
+def paid():
+    return []
+
+
+@pytest.fixture
+def pay(paid):
+    @define_action(needs_approval=True)
+    def pay(customer: str = "house") -> str:
+        paid.append(customer)
+        return "Paid."
+
+    return pay
+
+
+@pytest.mark.parametrize(("approve", "times"), [(None, 0), (lambda a: "no", 0), (lambda a: a.tool == "pay", 1)])
+def test_only_a_plain_yes_approves(stage, pay, paid, approve, times):
+    stage.result_of(call("pay"), actions=[pay], approve=approve)
+    assert len(paid) == times
+
+
+@pytest.mark.parametrize("approved", [True, False])
+def test_a_pending_approval_survives_a_restart(stage, pay, paid, approved):
+    looked = []
+    options = {
+        "actions": [pay, define_action(lambda: looked.append(1), name="look")],
+        "approve": "later",
+        "storage": True,
+    }
+    stage.script(calls(("look", {}), ("pay", {"customer": "ada"})))
+    with stage.agent(**options) as before:
+        paused = before.send("Go.", session="s")
+    assert (paused.state, paid) == ("input_required", [])
+    after = stage.agent(**options)
+    [waiting] = after.pending()
+    assert (waiting, waiting.arguments) == (paused.pending[0], '{"customer": "ada"}')
+    said = after.decide(waiting.id, approved).result().text
+    assert (said.split()[0], paid, looked) == ("Paid." if approved else "Refused:", ["ada"] * approved, [1])
+    with pytest.raises(InputError, match="No approval"):
+        after.decide(waiting, True)
+
+
+def test_a_new_message_drops_what_was_pending(stage, pay, paid):
+    stage.script(call("pay"))
+    agent = stage.agent(actions=[pay], approve="later")
+    agent.send("Pay.", session="s")
+    agent.send("Never mind.", session="s")
+    assert (agent.pending(), paid, stage.messages[-2]["content"]) == ([], [], "Not run.")
+
+
+def test_the_secure_preset_asks_for_whatever_does_more_than_read(stage):
+    tools = [define_action(lambda: "Seen.", name="see", effect="read"), define_action(lambda: "Sent.", name="send")]
+    stage.script(calls(("see", {}), ("send", {})))
+    with create_secure_tool_agent(tools, llm=stage.llm) as agent:
+        agent.send("Go.")
+    assert [message["content"].split()[0] for message in stage.messages[-2:]] == ["Seen.", "Refused:"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "allowed"), [({"customer": "ada"}, True), ({"customer": "bob"}, False), ({}, False)]
+)
+def test_a_tool_acts_only_for_the_current_tenant(stage, pay, paid, arguments, allowed):
+    stage.script(call("pay", **arguments))
+    stage.agent(actions=[pay], approve=lambda a: True, policy=Policy(tenant_argument="customer")).send(
+        "Go.", tenant="ada"
+    )
+    assert paid == ["ada"] * allowed
+
+
+def test_a_session_belongs_to_its_tenant(stage):
+    agent = stage.agent()
+    agent.send("Mine.", session="s", tenant="ada")
+    for attempt in (lambda: agent.send("And?", session="s", tenant="bob"), agent.session("s").events):
+        with pytest.raises(InputError, match="another tenant"):
+            attempt()
+
+
+def test_a_child_may_not_do_what_its_parent_may_not(stage):
+    workspace = memory_workspace()
+    stage.script(call("ask_writer", task="Write."), call("write_file", path="a", content="x"))
+    writer = stage.agent(name="writer", workspace=workspace)
+    assert "no tool called 'write_file'" in stage.agent(subagents=[writer], policy="read-only").send("Go.").text
+    assert not workspace.exists("a")
+
+
+def test_a_project_file_can_only_tighten_the_profile(stage, kit):
+    for asked, profile in (("trusted", "workspace"), ("read-only", "read-only")):
+        kit.write(".autoctx.json", f'{{"defaultProfile": "{asked}"}}')
+        assert stage.agent().inspect_harness().profile == profile
+
+
+def test_denied_paths_are_hidden_from_every_tool(stage, kit):
+    kit.write("work/private/plan.txt", "CANARY")
+    kit.write("work/.env", "CANARY")
+    asked = [("read_file", {"path": "private/plan.txt"}), ("read_file", {"path": ".env"})]
+    asked += [("search_files", {"pattern": "C.N"}), ("shell", {"command": "cat .env private/*; echo ran"})]
+    assert "ran" in stage.result_of(calls(*asked), workspace="work", policy=Policy(deny_paths=["private"]))
+    assert "CANARY" not in stage.sent
+
+
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(before=st.text("hunter2- ", max_size=9), after=st.text("hunter2- ", max_size=9))
+def test_a_secret_reaches_neither_the_model_the_stream_nor_the_store(stage, kit, before, after):
+    text = f"{before}{SECRET}{after}"
+    stage.script(call("peek"), text)
+    peek = define_action(lambda: text, name="peek")
+    with stage.agent(actions=[peek], policy=Policy(secrets=[SECRET]), storage="kept/store.db") as agent:
+        streamed = "".join(event.text for event in agent.stream(f"Is it {text}?"))
+    stored = b"".join(path.read_bytes() for path in kit.folder.glob("kept/*") if path.is_file())
+    assert streamed == text.replace(SECRET, "[redacted]")
+    assert (SECRET in stage.sent, SECRET.encode() in stored, b"[redacted]" in stored) == (False, False, True)
+
+
+def test_a_grant_is_for_one_prompt_and_a_child_has_only_what_is_inheritable(stage):
+    def grant(name, **options):
+        return CommandGrant(name, lambda arguments, env: f"{name} ran", **options)
+
+    workspace = memory_workspace().scope(commands=[grant("shared", inheritable=True), grant("own")])
+    session = stage.agent(workspace=workspace).session("s")
+
+    def ran(start, name, **options):
+        stage.script(call("shell", command=name))
+        return f"{name} ran" in start("Go.", **options).result().text
+
+    assert [ran(session.prompt, "once", commands=[grant("once")]), ran(session.prompt, "once")] == [True, False]
+    assert [ran(session.run_child_task, name) for name in ("shared", "own")] == [True, False]
+    assert ran(session.run_child_task, "given", commands=[grant("given")])

@@ -1,0 +1,57 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from autocontext.errors import InputError
+from tests.stage import call
+
+WRITE, READ = call("write_file", path="a.txt", content="Changed."), call("read_file", path="a.txt")
+
+
+def git(*arguments):
+    identity = ["-c", "user.name=Ada", "-c", "user.email=ada@example.com"]
+    return subprocess.run(["git", *identity, *arguments], check=True, capture_output=True, text=True).stdout
+
+
+@pytest.fixture
+def send(stage, kit):
+    kit.write("a.txt", "Committed.")
+    for command in (["init"], ["add", "."], ["commit", "-m", "First"]):
+        git(*command)
+
+    def send(line, **options):
+        stage.script(line)
+        return stage.agent(workspace=kit.folder).send("Go.", **options)
+
+    return send
+
+
+def test_a_change_is_kept_apart_and_an_unchanged_worktree_is_removed(send):
+    assert (send(READ, worktree=True).worktree, len(git("worktree", "list").splitlines())) == ("", 1)
+    kept = Path(send(WRITE, worktree=True).worktree)
+    assert ((kept / "a.txt").read_text(), git("status", "--porcelain")) == ("Changed.", "")
+
+
+def test_a_named_one_is_reused_only_when_asked(send):
+    send(WRITE, worktree="fix")
+    with pytest.raises(InputError, match="exists"):
+        send(READ, worktree="fix")
+    again = send(READ, worktree={"name": "fix", "reuse": True})
+    assert (again.text, Path(again.worktree).name) == ("Changed.", "fix")
+    with pytest.raises(InputError, match="name"):
+        send(READ, worktree="../fix")
+
+
+def test_uncommitted_changes_are_left_copied_or_refused(send, kit):
+    kit.write("a.txt", "Dirty.")
+    assert send(READ, worktree=True).text == "Committed."
+    with pytest.raises(InputError, match="not committed"):
+        send(READ, worktree={"dirty": "refuse"})
+    kit.write(".autoctx.json", '{"defaults": {"worktree": {"dirty": "copy"}}}')
+    assert send(READ).text == "Dirty."
+
+
+@pytest.mark.slow
+def test_git_works_in_the_sandbox_of_a_worktree(send):
+    assert "First" in send(call("shell", command="git log --oneline && git status --short"), worktree=True).text
