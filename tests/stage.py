@@ -49,6 +49,23 @@ class Stage(ExitStack):
         waiting = list(lines)
         self.improvise(lambda messages: waiting.pop(0) if waiting else messages[-1]["content"])
 
+    def trust_descriptions(self):
+        """Play an agent that weighs parts, and a coach who reads its traces. Returns what the coach will say."""
+        lesson = {"diagnosis": "", "lesson": "It gives the weight.", "replaces": "", "component": "tool-scales"}
+
+        def reply(body):
+            last = body["messages"][-1]
+            if "tools" not in body:
+                understood = all(part in last["content"] for part in ("called catalogue", "Gives a part's price."))
+                return json.dumps(lesson if understood else {})
+            if last["role"] == "tool":
+                return last["content"]
+            fitting = (tool["function"]["name"] for tool in body["tools"] if "weight" in json.dumps(tool))
+            return call(next(fitting, "catalogue"), part=int(last["content"].split()[3]))
+
+        self.server.respond = lambda request: spoken(request, reply(request.body))
+        return lesson
+
     def agent(self, instructions="", **options):
         return self.enter_context(create_agent(instructions, **{"llm": self.llm} | options))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from autocontext.agents import create_agent
 from tests.servers import llama_cpp
 from tests.world import jsonl
 
@@ -59,3 +60,18 @@ def test_examples_are_found_by_meaning_where_words_fail(kit):
     report = kit.json("solve", "Sort", "--data", "things.jsonl", "--sealed", "sealed.jsonl", "--iterations", 1)
     assert (report["verdict"], report["changes"][0].endswith("by meaning.")) == ("promoted", True)
     assert kit.json("apply", "sort", "--input", "strawberry")["outputs"] == ["fruit"]
+
+
+def test_a_real_model_calls_a_tool(kit):
+    asked = []
+
+    def get_weather(city: str) -> str:
+        """Get the current weather in a city."""
+        asked.append(city)
+        return "It is 17 degrees."
+
+    with llama_cpp("1.7B", kit.folder) as url:
+        llm = {"provider": "llama-cpp", "base_url": url}
+        with create_agent(llm=llm, actions=[get_weather], max_steps=4) as agent:
+            result = agent.send("What is the weather in Oslo?")
+    assert (asked[:1], "17" in result.text, result.cost_usd) == (["Oslo"], True, 0)

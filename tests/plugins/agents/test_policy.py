@@ -101,6 +101,7 @@ def test_a_project_file_can_only_tighten_the_profile(stage, kit):
         assert stage.agent().inspect_harness().profile == profile
 
 
+@pytest.mark.slow
 def test_denied_paths_are_hidden_from_every_tool(stage, kit):
     kit.write("work/private/plan.txt", "CANARY")
     kit.write("work/.env", "CANARY")

@@ -1,5 +1,3 @@
-"""The model is scripted: it trusts descriptions, and as the coach it reads traces."""
-
 import json
 
 import pytest
@@ -11,7 +9,7 @@ from autocontext.knowledge import load
 from autocontext.missions import TaskAgent
 from autocontext.retrieval import LocalMemory
 from autocontext.workspace import memory_workspace
-from tests.stage import call, spoken
+from tests.stage import call
 
 ROWS = [{"input": f"What does part {number} weigh?", "expected": f"{number} kg"} for number in range(80)]
 
@@ -30,22 +28,8 @@ def catalogue(part: int) -> str:
 
 @pytest.fixture
 def lesson(stage, server, kit):
-    """What the coach will say."""
-    said = {"diagnosis": "", "lesson": "It gives the weight.", "replaces": "", "component": "tool-scales"}
-
-    def reply(body):
-        last = body["messages"][-1]
-        if "tools" not in body:
-            understood = all(part in last["content"] for part in ("called catalogue", "Gives a part's price."))
-            return json.dumps(said if understood else {})
-        if last["role"] == "tool":
-            return last["content"]
-        fitting = (tool["function"]["name"] for tool in body["tools"] if "weight" in json.dumps(tool))
-        return call(next(fitting, "catalogue"), part=int(last["content"].split()[3]))
-
-    server.respond = lambda request: spoken(request, reply(request.body))
     kit.setenv(AUTOCONTEXT_AGENT_BASE_URL=server.url, AUTOCONTEXT_AGENT_DEFAULT_MODEL="m")
-    return said
+    return stage.trust_descriptions()
 
 
 def test_solve_repairs_a_misleading_tool_description(stage, lesson):

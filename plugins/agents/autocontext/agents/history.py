@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Literal
 from weakref import WeakValueDictionary
 
@@ -44,13 +44,12 @@ class Histories:
     _turns: WeakValueDictionary[str, asyncio.Lock] = attrs.Factory(WeakValueDictionary)
 
     @asynccontextmanager
-    async def holding(self, session: str, tenant: str, agent: str) -> AsyncIterator["History"]:
-        """Tasks of one session take turns. Another process is turned away."""
+    async def holding(self, session: str, tenant: str, agent: str, *, named: bool) -> AsyncIterator["History"]:
+        """Tasks of one session take turns. Another process, which can only know a `named` one, is turned away."""
         async with self._turns.setdefault(session, asyncio.Lock()):
             self.store.open(SCHEMA)
-            with self.store.exclusively(
-                f"session-{digest(session)[:32]}", f"The session {session!r} is busy elsewhere."
-            ):
+            lock, busy = f"session-{digest(session)[:32]}", f"The session {session!r} is busy elsewhere."
+            with self.store.exclusively(lock, busy) if named else nullcontext():
                 yield self.open(session, tenant, agent)
 
     def open(self, session: str, tenant: str, agent: str) -> "History":

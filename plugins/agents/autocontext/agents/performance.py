@@ -41,7 +41,7 @@ async def perform(harness: Harness, job: Job, message: str | None, asking: Askin
     job.approve = job.parent.approve if job.parent and not callable(settings.approve) else settings.approve
     job.open_account(harness.call, settings.limits.max_calls, settings.limits.max_cost, [harness.model])
     session, paused = asking.session or f"{settings.name}:{job.id}", False
-    async with histories.holding(session, job.tenant, settings.name) as history:
+    async with histories.holding(session, job.tenant, settings.name, named=bool(asking.session)) as history:
         if message is None and not history.messages:
             history.erase()
             raise InputError(f"The session {session!r} has nothing to resume.")
