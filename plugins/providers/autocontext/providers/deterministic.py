@@ -9,6 +9,9 @@ from autocontext.records import Json, digest
 class Deterministic(Provider):
     """Fills in a schema if given one. Otherwise it repeats the last assistant turn, or else the input."""
 
+    features = frozenset(("tools",))
+    """It calls none, since made-up arguments could do harm."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         pass
 
