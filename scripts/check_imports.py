@@ -10,11 +10,11 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 FLOORS = [
     ["mcp"],
-    ["missions"],
+    ["missions", "scenarios"],
     ["evolve", "flows", "setup"],
     ["agents", "clis", "judge", "knowledge"],
     ["calls", "datasets", "local", "promotion", "providers", "retrieval", "sessions", "transformers", "web"],
-    ["workspace"],
+    ["compaction", "workspace", "worlds"],
 ]
 
 

@@ -30,7 +30,9 @@ def test_python_examples_run(kit, code):
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([\w/]+\.md)(?:#([\w-]+))?\)", page.read_text()):
         headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)
-        assert not anchor or anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+        assert not anchor or anchor in [
+            re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings
+        ]
 
 
 def test_every_tool_is_listed(kit):

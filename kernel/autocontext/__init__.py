@@ -13,7 +13,7 @@ def lazy_exports(module: str, names: list[str] | None = None) -> Callable[[str],
     """Make a module `__getattr__` that imports `module` when one of its public `names` is first used."""
 
     def lookup(name: str) -> object:
-        if name.startswith("_") or (names is not None and name not in names):
+        if (name.startswith("_") and name != "__all__") or (names is not None and name not in names):
             raise AttributeError(name)
         return getattr(import_module(module), name)
 

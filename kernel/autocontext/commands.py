@@ -45,7 +45,9 @@ def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
         click.echo(json.dumps(unstructure(result)) if as_json else printable(result.render()))
         raise SystemExit(result.exit_code)
 
-    fields = sorted(attrs.fields(operation.params), key=lambda field: field.inherited)
+    fields = sorted(
+        attrs.fields(operation.params), key=lambda field: field.inherited and not field.metadata.get("positional")
+    )
     as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print the result as one JSON object.")
     params = [*map(_parameter, fields), as_json]
     return click.Command(entry.name.split()[-1], callback=run, params=params, help=operation.description)

@@ -2,8 +2,11 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from autocontext.errors import InputError
 
@@ -24,6 +27,19 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     return decode(read_bytes(path, limit), path)
+
+
+def read_yaml(path: Path, limit: int) -> Any:
+    import yaml
+
+    try:
+        return yaml.safe_load(read_text(path, limit))
+    except yaml.MarkedYAMLError as error:
+        # Its own message quotes the line, which may hold a key.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: not valid YAML ({error.problem}).") from None
+    except (yaml.YAMLError, RecursionError, ValueError):
+        raise InputError(f"{path} is not valid YAML.") from None
 
 
 def decode(content: bytes, path: Path) -> str:
@@ -48,3 +64,19 @@ def write_atomically(path: Path, content: str, *, mode: int = 0o666) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def append_line(path: Path, line: str) -> None:
+    """In one write, and on a line of its own even if the last writer died halfway through theirs."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b", buffering=0) as file:
+        torn = file.seek(0, os.SEEK_END) and file.seek(-1, os.SEEK_END) >= 0 and file.read(1) != b"\n"
+        file.write(("\n" * bool(torn) + line + "\n").encode())
+
+
+def json_lines(path: Path) -> Iterator[dict[str, Any]]:
+    """The objects of a log, if it exists. Any other line is skipped."""
+    for line in read_bytes(path).split(b"\n") if path.exists() else ():
+        with suppress(ValueError, RecursionError):
+            if isinstance(found := json.loads(line), dict):
+                yield found

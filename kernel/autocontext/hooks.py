@@ -95,6 +95,16 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec
+    def scenario_kinds(self) -> list[Offer]:
+        """Scenarios that are not files of cases. A target is an `Arena`, made from a task of that kind."""
+        raise NotImplementedError
+
+    @hookspec
+    def scenario_sources(self) -> list[Offer]:
+        """Where `run NAME` looks. A target takes an app and a name, and returns a `Task`, a `Draft` or None."""
+        raise NotImplementedError
+
+    @hookspec
     def on_event(self, event: "Event") -> "HookResult | dict[str, object] | None":
         """See or change an event. Handlers run in order, each seeing the changes of those before it."""
         raise NotImplementedError

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 import attrs
 import cattrs
 
+from autocontext.errors import InputError
 from autocontext.text import clip
 
 T = TypeVar("T")
@@ -59,8 +60,26 @@ def structure(data: object, kind: type[T]) -> T:
         raise ValueError("; ".join(f"{at[1:]}: {why}" if at else why for why, _, at in placed)) from error
 
 
+def structure_known(data: Json, kind: type[T]) -> T:
+    """For another tool's files: keys that we do not know are passed over, at any depth, and so are nulls."""
+
+    def known(value: object, of: Any) -> object:
+        if isinstance(value, list) and get_origin(of) is tuple:
+            return [known(part, get_args(of)[0]) for part in value]
+        if not (isinstance(value, dict) and isinstance(of, type) and attrs.has(of)):
+            return value
+        fields = attrs.fields_dict(of)
+        return {key: known(part, fields[key].type) for key, part in value.items() if key in fields and part is not None}
+
+    return structure(known(data, kind), kind)
+
+
 def _explain(error: BaseException, kind: type | None) -> str:
-    return str(error.args[0]) if type(error) is ValueError else cattrs.v.format_exception(error, kind)
+    return (
+        str(error.args[0])
+        if type(error) is ValueError or isinstance(error, InputError)
+        else cattrs.v.format_exception(error, kind)
+    )
 
 
 def unstructure(record: object) -> Any:

@@ -69,6 +69,13 @@ class Scorer:
 
 
 @attrs.frozen
+class CalibrationExample:
+    agent_output: str
+    human_score: float = attrs.field(validator=[attrs.validators.ge(0), attrs.validators.le(1)])
+    human_notes: str = ""
+
+
+@attrs.frozen
 class Scoring:
     """What a scorer is built from."""
 
@@ -77,3 +84,5 @@ class Scoring:
     model: Callable[[str], Model]
     """The model of a role. Ask for it when scoring: while planning there may be none."""
     bus: Bus
+    calibration: tuple[CalibrationExample, ...] = ()
+    """Outputs that a person has scored."""

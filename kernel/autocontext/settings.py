@@ -40,6 +40,10 @@ class Settings:
         """The user's own, which no project can move."""
         return self.path("CONFIG_DIR", project_key="", default=Path.home() / ".config" / "autoctx")
 
+    @property
+    def knowledge_folder(self) -> Path:
+        return self.path("KNOWLEDGE_ROOT", project_key="knowledge_dir", default=self.root / "knowledge")
+
     def get(self, name: str = "", *, project_key: str = "") -> str:
         """`AUTOCONTEXT_<name>`, else the project file's key, else "".
 
@@ -84,7 +88,7 @@ def _in_package(path: Path) -> dict[str, object]:
         found = _read_project(path).get("autoctx") if path.is_file() else None
     except InputError:
         return {}
-    return _snake_cased(found) if isinstance(found, dict) else {}
+    return snake_cased(found) if isinstance(found, dict) else {}
 
 
 def _read_project(path: Path) -> dict[str, object]:
@@ -94,9 +98,9 @@ def _read_project(path: Path) -> dict[str, object]:
         raise InputError(f"{path} is not valid JSON: {error}") from error
     if not isinstance(found, dict):
         raise InputError(f"{path} must hold a JSON object.")
-    return _snake_cased(found)
+    return snake_cased(found)
 
 
-def _snake_cased(found: dict[str, object]) -> dict[str, object]:
+def snake_cased(found: dict[str, object]) -> dict[str, object]:
     camel_cased = {re.sub("(?<=[a-z])(?=[A-Z])", "_", key).lower(): value for key, value in found.items()}
     return camel_cased | found

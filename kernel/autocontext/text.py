@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
+BYTES_PER_TOKEN = 4
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -36,6 +37,14 @@ def is_loopback(url: str) -> bool:
 def printable(text: str) -> str:
     """Spell out control characters, so that text cannot drive the terminal that shows it."""
     return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def byte_size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def estimate_tokens(text: str) -> int:
+    return -(-byte_size(text) // BYTES_PER_TOKEN)
 
 
 def clip(text: str, length: int) -> str:

@@ -5,6 +5,7 @@ Each line of output is one whole run, proof included.
 
 import asyncio
 import json
+import shutil
 import sys
 import tempfile
 from itertools import product
@@ -69,21 +70,34 @@ def true_score(world: World, bundle: Bundle) -> float:
     return fmean(scores)
 
 
-def run(world: World, budget: int, plugins: Plugins) -> dict[str, object]:
+def installed() -> Plugins:
+    plugins = Plugins.installed()
+    plugins.add(sys.modules[__name__], "simulated")
+    return plugins
+
+
+def run(world: World, budget: int, plugins: Plugins, after: str = "") -> dict[str, object]:
+    """In an empty project, or a copy of the one that it comes `after`."""
+    with tempfile.TemporaryDirectory() as project:
+        if after:
+            shutil.copytree(after, project, dirs_exist_ok=True)
+        return solve(world, budget, plugins, Path(project), "task")
+
+
+def solve(world: World, budget: int, plugins: Plugins, project: Path, name: str) -> dict[str, object]:
     Simulated.world, Simulated.meter = world, Meter()
     with (
-        tempfile.TemporaryDirectory() as project,
-        App(plugins, cwd=Path(project), environ={"AUTOCONTEXT_EMBEDDING_MODEL": "none"}) as app,
+        App(plugins, cwd=project, environ={"AUTOCONTEXT_EMBEDDING_MODEL": "none"}) as app,
         asyncio.Runner(loop_factory=InstantLoop) as runner,
     ):
         data = Path(project, "rows.json")
         data.write_text(json.dumps(world.rows()))
 
-        def perform(name: str, **arguments: object) -> object:
-            return runner.run(app.operation(name).perform(arguments, Call(app)))
+        def perform(operation: str, **arguments: object) -> object:
+            return runner.run(app.operation(operation).perform(arguments, Call(app)))
 
         options = {"prompt_text": SEED_PROMPT, "provider": "simulated", "max_calls": budget, "seed": world.seed}
-        report = perform("solve", goal="Answer rightly.", data=data, **options)
+        report = perform("solve", goal="Answer rightly.", data=data, name=name, **options)
         bundle = Bundle.loads(perform("export", run=report.run_id).content)
         return {
             "method": "autoctx",
@@ -97,8 +111,6 @@ def run(world: World, budget: int, plugins: Plugins) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    installed = Plugins.installed()
-    installed.add(sys.modules[__name__], "simulated")
     first, last = map(int, sys.argv[1].split("-"))
     for regime, seed, budget in product(REGIMES, range(first, last + 1), list(map(int, sys.argv[2:])) or BUDGETS):
-        print(json.dumps(run(World(regime, seed), budget, installed)), flush=True)
+        print(json.dumps(run(World(regime, seed), budget, installed())), flush=True)

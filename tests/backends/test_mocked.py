@@ -61,7 +61,12 @@ class TestStandIn(Contract):
     @pytest.fixture
     def subject(self, kit):
         with create_provider("deterministic") as client:
-            yield Subject(client, lacks=frozenset(("tools", "images", "truncation")))
+            yield Subject(client, lacks=frozenset(("images", "truncation")))
+
+    def test_it_calls_a_tool_or_refuses_to(self, subject):
+        """It takes them, so that an agent can be tried offline."""
+        tool = {"name": "pay", "description": "", "parameters": {"type": "object"}}
+        assert subject.client.complete("Pay.", tools=[tool]).tool_calls == ()
 
 
 def test_no_backend_is_left_out(kit):

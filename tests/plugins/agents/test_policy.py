@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from autocontext.agents import Policy, create_secure_tool_agent, define_action
 from autocontext.errors import InputError
+from autocontext.retrieval import LocalMemory
 from autocontext.workspace import CommandGrant, memory_workspace
 from tests.stage import call, calls
 
@@ -138,3 +139,38 @@ def test_a_grant_is_for_one_prompt_and_a_child_has_only_what_is_inheritable(stag
     assert [ran(session.prompt, "once", commands=[grant("once")]), ran(session.prompt, "once")] == [True, False]
     assert [ran(session.run_child_task, name) for name in ("shared", "own")] == [True, False]
     assert ran(session.run_child_task, "given", commands=[grant("given")])
+
+
+def test_a_guard_that_is_given_loosely_still_holds(stage, kit, paid):
+    def refund():
+        paid.append(1)
+
+    kit.write("work/private/plan.txt", "CANARY")
+    policy = Policy(ask=[refund], deny_paths=kit.folder / "work/private", secrets=[None])
+    asked = calls(("refund", {}), ("read_file", {"path": "private/plan.txt"}))
+    stage.result_of(asked, actions=[refund], workspace="work", policy=policy)
+    assert (paid, "CANARY" in stage.sent) == ([], False)
+    with pytest.raises(InputError, match="called 'refund'"):
+        stage.agent(actions=[refund], policy=Policy(ask="refnd"))
+
+
+def test_an_agent_cannot_read_its_own_store_or_memory(stage, kit):
+    agent = stage.agent(workspace=".", storage="talk.db", memory=LocalMemory("memory.db"))
+    agent.send("Private.", tenant=7)
+    stage.script(call("list_files"))
+    assert agent.send("Look.", tenant="bob").text == "It is empty."
+
+
+def test_a_secret_is_not_in_an_events_data(stage):
+    stage.script(call("peek"))
+    agent = stage.agent(actions=[define_action(lambda: {"key": SECRET}, name="peek")], policy=Policy(secrets=SECRET))
+    assert SECRET not in repr(list(agent.stream("Go.")))
+
+
+def test_a_decision_keeps_the_grants_of_its_task(stage, pay, paid):
+    stage.script(call("pay"))
+    first, second = (stage.agent(approve="later", storage=True) for _ in range(2))
+    [waiting] = first.send("Go.", tools=[pay]).pending
+    with pytest.raises(InputError, match="again"):
+        second.decide(waiting, True)
+    assert (first.decide(waiting, True).result().text, paid) == ("Paid.", ["house"])

@@ -58,9 +58,9 @@ def start_and_hold(server, arguments, after):
     ("stop", "share"), [(signal.SIGKILL, 0.02), (signal.SIGKILL, 0.5), (signal.SIGTERM, 0.7), (signal.SIGINT, 0.95)]
 )
 def test_resume_repeats_only_the_calls_in_flight(kit, server, monkeypatch, solve, stop, share):
-    kit.setenv(AUTOCONTEXT_RUNS_ROOT="whole")
+    kit.setenv(AUTOCONTEXT_RUNS_ROOT="whole", AUTOCONTEXT_KNOWLEDGE_ROOT="whole")
     whole = kit.json(*solve)
-    kit.setenv(AUTOCONTEXT_RUNS_ROOT="broken")
+    kit.setenv(AUTOCONTEXT_RUNS_ROOT="broken", AUTOCONTEXT_KNOWLEDGE_ROOT="broken")
     server.requests.clear()
     process, release = start_and_hold(server, solve, after=share * whole["calls"])
     process.send_signal(stop)

@@ -336,7 +336,7 @@ def test_extensions_hear_a_run_and_their_context_ships(kit, solve):
     kit.setenv(AUTOCONTEXT_EXTENSIONS=str(kit.write("ext.py", source)))
     kit.json(*solve, "--iterations", 3)
     heard = list(dict.fromkeys((kit.folder / "heard").read_text().split()))
-    assert (heard[:2], heard[-2:]) == (["context", "run_start"], ["artifact_write", "run_end"])
+    assert (heard[:3], heard[-1]) == (["context", "artifact_write", "run_start"], "run_end")
     assert {"generation_start", "generation_end", "before_provider_request", "after_provider_response"} < set(heard)
     assert load("depots").messages("x")[0]["content"].startswith("Be sure.")
     assert any("# hint\nCargo!" in request.messages[1].content for request in provider.requests)

@@ -115,3 +115,15 @@ def test_processes_share_a_topic_and_finish_a_dead_workers_message(kit):
         for worker in workers:
             worker.communicate()
     assert sorted(pack.messages("out")) == sorted(map(str.upper, texts))
+
+
+def test_a_members_own_ceiling_holds_inside_a_flow(stage, server):
+    stage.improvise(lambda messages: call("again"))
+    with pytest.raises(BudgetError):
+        sequential(stage.agent(max_calls=2)).send("Go.")
+    assert len(server.requests) == 2
+
+
+def test_workers_do_not_share_messages_by_accident(stage):
+    with pytest.raises(InputError, match="`name`"):
+        Pack().add(stage.agent(), listens="in")

@@ -10,6 +10,8 @@ from mcp import Client, StdioServerParameters
 from autocontext.sessions import SessionLog
 from tests.world import jsonl, parcels
 
+BY_SCENARIO = "get_playbook list_playbook_versions diff_playbook read_hints get_feedback sandbox_create"
+
 
 @pytest.mark.parametrize("options", [{}, {"mode": "legacy"}])
 def test_every_operation_is_a_tool(kit, options):
@@ -40,6 +42,23 @@ def test_every_operation_is_a_tool(kit, options):
         "export_context": {"run": "job"},
         "evaluate_output": {"prompt": "p", "output": "o", "rubric": "r"},
         "list_plugins": {},
+        "compress_text": {"text": "One. Two.", "ratio": 0.7},
+        "get_context_selection": {"run_id": "job"},
+        "run_replay": {"run_id": "job"},
+        "export_training_data": {"run_id": "job"},
+        "list_scenarios": {},
+        "create_agent_task": {"prompt": "p", "rubric": "r", "name": "task"},
+        "run_improvement_loop": {"scenario": "task"},
+        "run_benchmark": {"name": "othello", "runs": 1},
+        "run_ecosystem": {"name": "othello", "turns": ["mock", "mock"], "cycles": 1},
+        **{tool: {"name": "othello"} for tool in ("get_scenario", "validate_strategy", "run_match", "run_tournament")},
+        "add_hint": {"scenario": "othello", "text": "Corners."},
+        "record_feedback": {"scenario": "othello", "notes": "Good."},
+        **{tool: {"scenario": "othello"} for tool in BY_SCENARIO.split()},
+        "sandbox_list": {},
+        "sandbox_destroy": {"sandbox": "old"},
+        "search_strategies": {"query": "task:othello"},
+        "import_package": {"package": '{"scenario_name": "other"}'},
     }
     mistakes = [
         ("solve_scenario", solve | {"max_calls": "many"}, "max_calls: expected a whole number"),
@@ -49,6 +68,7 @@ def test_every_operation_is_a_tool(kit, options):
         ("absent", {}, "There is no tool"),
     ]
     progress = []
+    kit.write("knowledge/_trials/trial-old/othello/hints.md", "")
     SessionLog(kit.app().store, "s").prompted("Hello.", "agent")
 
     async def on_progress(done, total, message):
@@ -61,7 +81,7 @@ def test_every_operation_is_a_tool(kit, options):
             return tools, results, [await client.call_tool(name, given) for name, given, _ in mistakes]
 
     tools, results, refusals = asyncio.run(session())
-    assert tools.keys() == calls.keys()
+    assert tools.keys() - {"run_repl_session"} == calls.keys()
     assert [tools[name].annotations.read_only_hint for name in ("list_runs", "solve_scenario")] == [True, False]
     assert "base_url" not in tools["solve_scenario"].input_schema["properties"]
     assert [name for name, result in results.items() if result.is_error] == []

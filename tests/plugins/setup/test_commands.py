@@ -82,7 +82,7 @@ def test_capabilities_knows_the_project(kit):
     kit.write("rows.csv", "input,expected\n" + "".join(f"{n},{n % 2}\n" for n in range(30)))
     kit.json("solve", "Parity", "--data", "rows.csv", "--provider", "deterministic", "--iterations", 1)
     described = json.loads(kit.run("capabilities").stdout)
-    assert (described["scenarios"], described["project"]["active_runs"]) == (["parity"], [])
+    assert ({"parity", "othello"} < set(described["scenarios"]), described["project"]["active_runs"]) == (True, [])
     assert described["version"] == kit.json("version")["version"]
 
 

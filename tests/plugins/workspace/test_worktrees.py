@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from autocontext.agents import Policy
 from autocontext.errors import InputError
 from tests.stage import call
 
@@ -55,3 +56,15 @@ def test_uncommitted_changes_are_left_copied_or_refused(send, kit):
 @pytest.mark.slow
 def test_git_works_in_the_sandbox_of_a_worktree(send):
     assert "First" in send(call("shell", command="git log --oneline && git status --short"), worktree=True).text
+
+
+def test_a_session_stays_in_its_worktree_and_a_paused_task_keeps_it(send, stage, kit):
+    stage.script(WRITE, "Done.", READ)
+    session = stage.agent(workspace=kit.folder, worktree=True).session("s")
+    assert [session.send("Go.").text for _ in range(2)] == ["Done.", "Changed."]
+    stage.script(WRITE, READ)
+    agent = stage.agent(
+        workspace=kit.folder, worktree={"cleanup": "always"}, policy=Policy(ask="read_file"), approve="later"
+    )
+    done = agent.decide(agent.send("Go.").pending[0], True).result()
+    assert (done.text, done.worktree) == ("Changed.", "")

@@ -71,6 +71,7 @@ class Action:
         except ValueError as error:
             return ActionResult(f"Invalid arguments: {error}.", is_error=True)
         returned = await invoke(self.function, **keywords)
+        returned = await invoke(list, returned) if inspect.isgenerator(returned) else returned
         return returned if isinstance(returned, ActionResult) else ActionResult(as_text(returned), returned)
 
 

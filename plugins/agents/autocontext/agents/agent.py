@@ -10,22 +10,26 @@ from weakref import WeakSet
 import attrs
 
 from autocontext import background
+from autocontext.agents.actions import by_name
 from autocontext.agents.harness import Harness, Inventory
 from autocontext.agents.performance import perform
 from autocontext.agents.policy import Approval
-from autocontext.agents.settings import Asking, Limits, Settings
+from autocontext.agents.settings import Asking, Limits, Settings, as_id
 from autocontext.agents.tasks import Event, Job, Listener, Result, Task, enclosing_job
 from autocontext.errors import BudgetError, CallError, InputError
 from autocontext.models import Message
+from autocontext.operations import parameters
 from autocontext.records import Json
 from autocontext.sessions import SessionLog
 from autocontext.text import abridge
+
+_KEPT_WHILE_PAUSED = ("tools", "commands", "output", "components", "on_event")
 
 
 def create_agent(instructions: str = "", /, **options: Any) -> "Agent":
     """`options` are the fields of `Settings` and of `Limits`."""
     limits = {name: options.pop(name) for name in attrs.fields_dict(Limits) if name in options}
-    given = {"instructions": instructions, "limits": Limits(**limits)} | options
+    given = {"instructions": instructions, "limits": parameters(limits, Limits)} | options
     return Agent(_checked(Settings, given))
 
 
@@ -38,6 +42,8 @@ class Agent:
         self._tasks: WeakSet[Task] = WeakSet()
         self._listeners = [settings.on_event] if settings.on_event else []
         self._closed = False
+        self._grants: dict[str, Json] = {}
+        """By session, what its paused task was given."""
         if not background.is_current():
             background.submit(self.harness.open()).result()
         atexit.register(self.close)
@@ -71,12 +77,15 @@ class Agent:
         return Conversation(self, options | {"session": id})
 
     def pending(self, tenant: str = "") -> list[Approval]:
-        return background.call(lambda: self.harness.histories.pending(self.name, tenant))
+        return background.call(lambda: self.harness.histories.pending(self.name, as_id(tenant)))
 
     def decide(self, approval: Approval | str, approved: bool, *, tenant: str = "", **options: Any) -> Task:
         """Answer a pending approval, given itself or its id, and resume its task."""
         wanted, tenant = (approval, tenant) if isinstance(approval, str) else (approval.id, tenant or approval.tenant)
         found = next((waiting for waiting in self.pending(tenant) if waiting.id == wanted), None)
+        options = (self._grants.get(found.session, {}) if found else {}) | options
+        if found and approved is True and found.tool not in self._tools_with(options):
+            raise InputError(f"{found.tool} was granted to that task alone. Pass its `tools` or `commands` again.")
         if not (found and background.call(lambda: self.harness.histories.decide(found, approved is True))):
             raise InputError(f"No approval {wanted!r} is pending.")
         return self.resume(found.session, tenant=tenant, **options)
@@ -137,6 +146,11 @@ class Agent:
         atexit.unregister(self.close)
         await asyncio.wrap_future(background.submit(self.shut()))
 
+    def _tools_with(self, options: Json) -> set[str]:
+        workspace = self.harness.workspace
+        granted = by_name([*options.get("tools", ()), *(workspace.tools if workspace else ())]).values()
+        return {*self.harness.actions(workspace, granted), *(["shell"] if options.get("commands") else [])}
+
     def _begin(
         self,
         message: str | None,
@@ -152,7 +166,15 @@ class Agent:
         listeners = [*self._listeners, *filter(None, [asking.on_event])]
         wants_text = streamed or (bool(listeners) and not on_trial)
         job = Job(self.name, parent or enclosing_job(), listeners, wants_text, asking.tenant, on_trial=on_trial)
-        task = Task(job, lambda: perform(self.harness, job, message, asking), recorded=streamed)
+        job.session = asking.session
+
+        async def work() -> Result:
+            self._grants.pop(asking.session, None)
+            if (result := await perform(self.harness, job, message, asking)).pending:
+                self._grants[result.session] = {name: options[name] for name in _KEPT_WHILE_PAUSED if name in options}
+            return result
+
+        task = Task(job, work, recorded=streamed)
         background.call(lambda: self._tasks.add(task))
         return task
 
@@ -183,7 +205,7 @@ class Conversation:
         parent = Job(
             self.agent.name,
             enclosing_job(),
-            tenant=self._options.get("tenant", ""),
+            tenant=as_id(self._options.get("tenant")),
             workspace=harness.workspace,
             log=self.log,
         )
@@ -196,7 +218,7 @@ class Conversation:
 
     def messages(self) -> list[Message]:
         """Those since the last compaction."""
-        histories, tenant = self.agent.harness.histories, self._options.get("tenant", "")
+        histories, tenant = self.agent.harness.histories, as_id(self._options.get("tenant"))
         return background.call(lambda: histories.open(self.id, tenant, self.agent.name).messages)
 
     def events(self) -> list[Json]:
@@ -212,9 +234,8 @@ def _required(message: str) -> str:
 
 def _checked(kind: type[Any], options: Json) -> Any:
     if unknown := options.keys() - attrs.fields_dict(kind).keys():
-        raise InputError(
-            f"There is no option {', '.join(sorted(unknown))}. There are: {', '.join(attrs.fields_dict(kind))}."
-        )
+        known = ", ".join(attrs.fields_dict(kind)).replace("limits", ", ".join(attrs.fields_dict(Limits)))
+        raise InputError(f"There is no option {', '.join(sorted(unknown))}. There are: {known}.")
     return kind(**options)
 
 

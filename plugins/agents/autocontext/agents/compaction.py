@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 from autocontext.agents.history import History, size_of
+from autocontext.compaction import compress
 from autocontext.errors import CallError
 from autocontext.extensions import Bus, HookEvents
 from autocontext.models import Message, Reply, Request
@@ -40,7 +41,7 @@ async def compact(history: History, most_tokens: int, ask: Callable[[Request], A
     still_open = (
         requests[-1] if requests and history.messages[cut].role != "user" else _request_in(history.summary, requests)
     )
-    summary = (summary or abridge(transcript, 3 * room)).replace(_REQUEST, "\n")
+    summary = (summary or compress(transcript, 3 * room // 4)).replace(_REQUEST, "\n")
     made = {"conversation": summary + (still_open and _REQUEST + abridge(still_open, 4 * room))}
     after = bus.announce(HookEvents.AFTER_COMPACTION, input_components=given, components=made, semantic_compaction=True)
     history.compact(cut, after["components"]["conversation"])

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -21,6 +22,7 @@ from autocontext.files import read_text
 from autocontext.plugins import FOREIGN_FAILURES, describe
 from autocontext.records import Json
 from autocontext.redaction import protect, redact, without_secrets
+from autocontext.sessions import new_id
 from autocontext.usercode import import_reference
 from autocontext.workspace import Workspace
 
@@ -67,7 +69,8 @@ def discover_handlers(root: StrPath = ".") -> dict[str, Path]:
 def load_handler(path: Path) -> Handler:
     """Afresh each time, so that an edit shows."""
     path = path.absolute()
-    module = import_reference(str(path), path.parent)
+    sys.path += [str(path.parent)] * (str(path.parent) not in sys.path)
+    module = import_reference(str(path), path.parents[2] if path.parent.match(str(FOLDER)) else path.parent)
     if not callable(handle := getattr(module, "handle", None)):
         raise InputError(f"{path} needs a function: async def handle(ctx)")
     return Handler(path.stem, handle, json.loads(as_text(dict(getattr(module, "triggers", {})))))
@@ -84,7 +87,7 @@ async def invoke_handler(
 ) -> Any:
     """What it returns, as plain data. `options` are defaults for `ctx.init`, such as `llm`."""
     async with AsyncExitStack() as cleanup:
-        context = Context(id or "default", payload, os.environ if env is None else env, workspace, options, cleanup)
+        context = Context(id or new_id(), payload, os.environ if env is None else env, workspace, options, cleanup)
         try:
             returned = await invoke(handler.handle, context)
             returned = await returned if inspect.isawaitable(returned) else returned

@@ -1,6 +1,7 @@
 """What an agent has between tasks: its model, tools, policy, workspace and store."""
 
 import asyncio
+import glob
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -40,6 +41,8 @@ class Inventory:
     skills: tuple[str, ...]
     mcp_tools: tuple[str, ...]
     subagents: tuple[str, ...]
+    grants: tuple[str, ...]
+    """Commands that run outside the sandbox."""
     memory: str
     workspace: str
     sandbox: str
@@ -67,6 +70,12 @@ class Harness:
         self.histories = Histories(
             self.app.store if storage is True else Store(Path(storage).absolute() if storage else None)
         )
+        if self.workspace:
+            # They hold every tenant's words.
+            kept = (self.histories.store.path, self.app.store.path, getattr(settings.memory, "path", None))
+            self.workspace = self.workspace.restricted(
+                deny=(f"{glob.escape(str(path.resolve()))}*" for path in kept if path)
+            )
         self.model: RoleModel
         self._connections = Session(self.call, ledger=Tally())
         self._servers: list[McpTools] = []
@@ -121,6 +130,7 @@ class Harness:
             skills=tuple(self.skills),
             mcp_tools=tuple(action.name for server in self._servers for action in server.tools),
             subagents=tuple(agent.name for agent in settings.subagents),
+            grants=tuple(grant.name for grant in workspace.commands) if workspace else (),
             memory=type(settings.memory).__name__ if settings.memory else "",
             workspace=workspace.cwd if workspace else "",
             sandbox=type(workspace.sandbox).__name__ if workspace and workspace.sandbox else "",
@@ -138,7 +148,7 @@ class Harness:
         self.model.route.require_key()
         for server in settings.mcp:
             self._servers.append(await McpTools(server).open(list(self.actions(workspace))))
-        self.actions(workspace)
+        self.policy.require_spelt_rightly([*self.actions(workspace), *_tools_below(settings)])
         self._require_a_fitting_model()
         if settings.sandbox and workspace:
             # What was asked for by name must be there now, not at the first command.
@@ -171,6 +181,11 @@ class Harness:
         for secret in policy.secrets:
             protect(secret)
         return policy
+
+
+def _tools_below(settings: Settings) -> list[str]:
+    children = (agent.harness for agent in settings.subagents if hasattr(agent, "harness"))
+    return [name for child in children for name in (*child.actions(child.workspace), *_tools_below(child.settings))]
 
 
 def _delegation(agent: Any) -> Action:

@@ -10,12 +10,12 @@ import attrs
 from sqlite_utils import Database, Migrations
 
 from autocontext.agents.policy import Approval
-from autocontext.calls import estimate_tokens
 from autocontext.errors import InputError
 from autocontext.models import Message, ToolCall
 from autocontext.records import digest, dumps, loads
 from autocontext.sessions import new_id
 from autocontext.store import Store
+from autocontext.text import estimate_tokens
 
 SCHEMA = Migrations("agents")
 CallState = Literal["new", "pending", "approved", "refused", "started", "done"]

@@ -21,6 +21,8 @@ from autocontext.records import schema_of, structure
 from autocontext.redaction import without_secrets
 
 MOST_CORRECTIONS = 2
+_SILENCE = "(no reply)"
+"""Providers refuse a conversation with an empty message in it."""
 
 
 @attrs.define
@@ -90,7 +92,7 @@ class Loop:
         if native != history.native:
             history.native = native
             history.save()
-        history.add(attrs.evolve(reply.message, content=reply.text or ("" if reply.tool_calls else "(no reply)")))
+        history.add(attrs.evolve(reply.message, content=reply.text or ("" if reply.tool_calls else _SILENCE)))
 
     async def _ask(self, request: Request, *, own: bool = False) -> Reply:
         job = self.job
@@ -132,7 +134,7 @@ class Loop:
         """None if the model has been asked to put it right."""
         text = self.history.messages[-1].content
         if not self.output:
-            return Result(text)
+            return Result("" if text == _SILENCE else text)
         try:
             return Result(text, output=structure(decoded(Reply(text)), self.output))
         except ValueError as error:

@@ -10,13 +10,14 @@ import attrs
 from autocontext.agents.handlers import FOLDER, discover_handlers, invoke_handler, load_handler, with_env_file
 from autocontext.errors import InputError
 from autocontext.operations import Call, Nothing, Result, param
+from autocontext.sessions import new_id
 from autocontext.web import NotFoundError
 
 
 @attrs.frozen(kw_only=True)
 class Run:
     name: str = param("The handler.", positional=True)
-    id: str = param("Its `ctx.id`.", "default")
+    id: str = param("Its `ctx.id`. If not given, a new one.", "")
     payload: str = param("Its `ctx.payload`, as JSON.", "{}", metavar="JSON")
     env: Path | None = param("A .env file to add to `ctx.env`. What the shell has set wins.", None)
 
@@ -59,4 +60,5 @@ async def invoked(root: Path, name: str, id: str, payload: Any, env: Mapping[str
         raise NotFoundError(
             f"There is no handler {name!r} in {root / FOLDER}. There are: {', '.join(found) or 'none'}."
         )
+    id = id or new_id()
     return Invoked(True, name, id, await invoke_handler(load_handler(found[name]), payload, id=id, env=env))

@@ -27,6 +27,7 @@ from autocontext.redaction import redact, without_secrets
 from autocontext.sessions import SessionLog
 from autocontext.text import abridge
 
+USUAL_CALLS = 500
 RECALLED = 3
 EPISODE_LENGTH = 600
 
@@ -39,7 +40,7 @@ async def perform(harness: Harness, job: Job, message: str | None, asking: Askin
         raise InputError(f"Tasks may be nested {MAX_DEPTH} deep at most.")
     job.policy = harness.policy.within(job.policy)
     job.approve = job.parent.approve if job.parent and not callable(settings.approve) else settings.approve
-    job.open_account(harness.call, settings.limits.max_calls, settings.limits.max_cost, [harness.model])
+    job.open_account(harness.call, settings.limits.max_calls, settings.limits.max_cost, [harness.model], USUAL_CALLS)
     session, paused = asking.session or f"{settings.name}:{job.id}", False
     async with histories.holding(session, job.tenant, settings.name, named=bool(asking.session)) as history:
         if message is None and not history.messages:
@@ -60,8 +61,6 @@ async def perform(harness: Harness, job: Job, message: str | None, asking: Askin
 
 async def _in_workspace(harness: Harness, job: Job, message: str | None, asking: Asking, history: History) -> Result:
     settings = harness.settings
-    if message is not None:
-        history.checkout = ""
     async with workspace_for(harness.workspace, job, asking, harness.usual_worktree, history) as workspace:
         job.workspace, folder = workspace, workspace.cwd if workspace else ""
         with _logged(job, history, message, asking.role or settings.name) as outcome:

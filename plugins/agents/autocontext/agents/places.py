@@ -1,6 +1,5 @@
 """Decides which workspace a task has."""
 
-import json
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -12,7 +11,7 @@ from autocontext.agents.settings import Asking, Settings, WorktreeWish
 from autocontext.agents.tasks import Job
 from autocontext.errors import InputError
 from autocontext.operations import parameters
-from autocontext.records import dumps
+from autocontext.records import dumps, loads
 from autocontext.workspace import Workspace, Worktree, checked_out, local_workspace, memory_workspace, remote_workspace
 
 
@@ -36,9 +35,13 @@ async def workspace_for(
     if own and inherited and own.files is inherited.files:
         own = None
     workspace = own or (inherited and inherited.for_child()) or (memory_workspace() if asking.commands else None)
-    wish = _worktree(
-        json.loads(history.checkout) if history.checkout else usual if asking.worktree is None else asking.worktree
-    )
+    wish = _worktree(usual if asking.worktree is None else asking.worktree)
+    # A session goes on in the worktree that it has, unless it is asked for another or none.
+    if (had := history.checkout and loads(history.checkout, Worktree)) and (
+        asking.worktree is None or (wish and wish.name in ("", had.name))
+    ):
+        wish = had
+    history.checkout = ""
     async with AsyncExitStack() as stack:
         if workspace is None and asking.worktree:
             raise InputError("A worktree needs a workspace in a git repository.")
@@ -55,11 +58,10 @@ async def workspace_for(
 async def _in_worktree(workspace: Workspace, wish: Worktree, history: History) -> AsyncIterator[Workspace]:
     if not (root := workspace.local_root):
         raise InputError("A worktree needs a workspace in a git repository.")
-    async with checked_out(root, wish) as checkout:
-        # A task that is paused or cut short goes on in the same one.
+    async with checked_out(root, wish, lambda: bool(history.unanswered)) as checkout:
         history.checkout = dumps(attrs.evolve(wish, name=checkout.name, reuse=True))
         history.save()
-        yield workspace.moved_to(checkout.folder, [str(checkout.git_folder)])
+        yield workspace.moved_to(checkout.folder, [str(checkout.git_folder), str(checkout.tree / ".git")])
 
 
 def _worktree(wish: WorktreeWish) -> Worktree | None:

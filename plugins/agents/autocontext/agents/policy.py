@@ -1,6 +1,7 @@
 """What an agent may do unasked, what it must ask for, and what it may not do."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from typing import Literal, get_args
 
 import attrs
@@ -21,8 +22,11 @@ def _profile(name: str) -> str:
     return known
 
 
-def _names(given: Sequence[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given)
+def _names(given: object) -> tuple[str, ...]:
+    """One or several: texts, paths, or tools. A None, as from a variable that is not set, is nothing."""
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    names = (getattr(one, "__name__", None) or (one.name if isinstance(one, Action) else one) for one in several)
+    return tuple(str(name) for name in names if name)
 
 
 @attrs.frozen
@@ -54,6 +58,12 @@ class Policy:
         given = list(_values(call.arguments, name)) or [None] * (name in action.parameters.get("properties", ()))
         foreign = any(not call.tenant or value is None or str(value) != call.tenant for value in given)
         return f"Refused: {name} must be that of the current tenant." if name and foreign else ""
+
+    def require_spelt_rightly(self, tools: Collection[str]) -> None:
+        """A name may be that of a tool which comes later, as a child's does. One that is nearly a tool's is a slip."""
+        for name in {*self.ask, *self.deny}.difference(tools):
+            for meant in get_close_matches(name, tools, 1, cutoff=0.85):
+                raise InputError(f"The policy names {name!r}, but the tool is called {meant!r}.")
 
     def within(self, outer: "Policy") -> "Policy":
         """No child may do what its parent may not."""

@@ -46,7 +46,7 @@ def handlers_app(root: Path, env: Mapping[str, str]) -> Guard:
         return {"ok": True, "agents": [described(*found) for found in discover_handlers(root).items()]}
 
     async def invoke(request: Json) -> Json:
-        id, payload = str(request.get("id") or "default"), request.get("payload", {})
+        id, payload = str(request.get("id") or ""), request.get("payload", {})
         return dict(unstructure(await invoked(root, request["path"]["name"], id, payload, env)))
 
     return json_app({"GET /manifest": manifest, "POST /agents/{name}/invoke": invoke})

@@ -11,6 +11,7 @@ from autocontext.agents.mcp import McpServer
 from autocontext.agents.policy import Approval, Policy
 from autocontext.agents.tasks import Listener
 from autocontext.calls import Choice
+from autocontext.errors import InputError
 from autocontext.retrieval import Memory
 from autocontext.workspace import CommandGrant, Sandbox, Workspace, Worktree
 
@@ -29,9 +30,9 @@ class Improved(Protocol):
 class Limits:
     max_steps: int = 50
     """Replies of the model in one task."""
-    max_calls: int = 500
+    max_calls: int | None = None
     max_cost: float | None = None
-    """With `max_calls`, for a task and all that it starts. If not given, $10 of the calls whose price is known."""
+    """With `max_calls`, for a task and all that it starts. If not given: 500, and $10 where prices are known."""
     context_tokens: int = 60_000
     tool_seconds: float = 600
 
@@ -63,11 +64,28 @@ class Settings:
     limits: Limits = attrs.Factory(Limits)
     environ: Mapping[str, str] | None = attrs.field(default=None, repr=False)
 
+    def __attrs_post_init__(self) -> None:
+        mistakes = {
+            'approve is a function, or "later"': not (self.approve in (None, "later") or callable(self.approve)),
+            "actions and subagents are lists": callable(self.actions) or not isinstance(self.subagents, Sequence),
+            "mcp is a list of McpServer": not (
+                isinstance(self.mcp, Sequence) and all(isinstance(s, McpServer) for s in self.mcp)
+            ),
+            "memory is an object, such as LocalMemory(PATH)": isinstance(self.memory, str | os.PathLike),
+            "A worktree needs a workspace": self.worktree and self.workspace is None,
+        }
+        for rule in (rule for rule, broken in mistakes.items() if broken):
+            raise InputError(f"{rule}.")
+
+
+def as_id(given: object) -> str:
+    return "" if given is None else str(given)
+
 
 @attrs.frozen(kw_only=True)
 class Asking:
-    session: str = ""
-    tenant: str = ""
+    session: str = attrs.field(default="", converter=as_id)
+    tenant: str = attrs.field(default="", converter=as_id)
     output: type[Any] | None = None
     images: Sequence[StrPath] = ()
     role: str = ""
@@ -81,3 +99,7 @@ class Asking:
     """Texts in place of the agent's own."""
     earlier: Sequence[Mapping[str, object]] = ()
     """Messages to put before this one."""
+
+    def __attrs_post_init__(self) -> None:
+        if self.output and not attrs.has(self.output):
+            raise InputError("output must be an attrs class.")

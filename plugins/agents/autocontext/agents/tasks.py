@@ -81,6 +81,7 @@ class Job:
     on_trial: bool = False
     """It is being measured, so it must leave nothing behind."""
     is_flow: bool = False
+    session: str = ""
     spending: Session | None = None
     on_spending: Callable[[], object] | None = None
     id: str = attrs.Factory(new_id)
@@ -102,14 +103,25 @@ class Job:
         return self.parent.agent_depth + (not self.parent.is_flow) if self.parent else 0
 
     def open_account(
-        self, call: Call, max_calls: int, max_cost: float | None, models: Iterable[RoleModel] = ()
+        self,
+        call: Call,
+        max_calls: int | None,
+        max_cost: float | None,
+        models: Iterable[RoleModel] = (),
+        usual_calls: int = 2000,
     ) -> None:
-        """The first task's ceiling holds for all that it starts."""
-        if self.spending is None:
-            self.spending = Session(call, ledger=Tally())
-            # Which models its children will use is not known yet.
-            usual = Ceiling(max_calls, DEFAULT_MAX_COST, unpriced=("any",))
-            self.spending.budget.ceiling = usual if max_cost is None else Ceiling.of(max_calls, max_cost, models)
+        """A ceiling that was set holds for all below it. The usual ones are the first task's alone."""
+        outer = self.spending
+        if outer and max_calls is None and max_cost is None:
+            return
+        # Which models its children will use is not known yet.
+        usual = outer.budget.ceiling if outer else Ceiling(usual_calls, DEFAULT_MAX_COST, unpriced=("any",))
+        calls = usual.calls if max_calls is None else max_calls
+        self.spending = Session(call, ledger=Tally())
+        self.spending.budget.outer = outer.budget if outer else None
+        self.spending.budget.ceiling = (
+            attrs.evolve(usual, calls=calls) if max_cost is None else Ceiling.of(calls, max_cost, models)
+        )
 
     def carry_over(self, earlier: Result) -> None:
         """Count what was spent before a restart."""
@@ -262,7 +274,7 @@ class Task:
                 job.emit("task-start")
                 result = Result("", "cancelled") if self._cancelled else await work()
         except (asyncio.CancelledError, CancelledError):
-            result = Result("", "cancelled")
+            result = Result("", "cancelled", session=job.session)
         except BaseException as error:  # noqa: BLE001 - raised where the result is asked for
             job.emit("task-end", state="failed", error=redact(describe(error)))
             self._outcome.set_exception(error)

@@ -110,6 +110,10 @@ class Toolbox:
                     result = await run(call)
             except BudgetError:
                 raise
+            except asyncio.CancelledError:
+                if (running := asyncio.current_task()) and running.cancelling():
+                    raise
+                result = ActionResult(_UNKNOWN, is_error=True)
             except FOREIGN_FAILURES as error:
                 said = str(error) if isinstance(error, InputError) else describe(error)
                 result = ActionResult(_UNKNOWN if deadline.expired() else redact(said), is_error=True)
@@ -118,6 +122,8 @@ class Toolbox:
         result = attrs.evolve(
             result, text=abridge(without_secrets(as_text(result.text)), LONGEST_RESULT) or "(no output)"
         )
+        if job.listeners and result.data is not None and without_secrets(data := as_text(result.data)) != data:
+            result = attrs.evolve(result, data=None)
         shown = abridge(result.text, LOGGED_LENGTH)
         self._log(
             call,

@@ -1,4 +1,4 @@
-from autocontext.calls.budget import DEFAULT_MAX_COST, Budget, Ceiling, estimate_tokens
+from autocontext.calls.budget import DEFAULT_MAX_CALLS, DEFAULT_MAX_COST, Budget, Ceiling
 from autocontext.calls.credentials import Credentials, Login
 from autocontext.calls.discovery import NoProviderError, stages
 from autocontext.calls.fanout import fan_out
@@ -14,6 +14,7 @@ from autocontext.calls.session import Session
 from autocontext.calls.structured import ask_for, ask_json, decoded
 
 __all__ = [
+    "DEFAULT_MAX_CALLS",
     "DEFAULT_MAX_COST",
     "BatchOptions",
     "Bill",
@@ -41,7 +42,6 @@ __all__ = [
     "complete",
     "create_provider",
     "decoded",
-    "estimate_tokens",
     "fan_out",
     "request_of",
     "route_to",

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 DEFAULT_MAX_CALLS = 2000
 DEFAULT_MAX_COST = 10.0
-BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 50_000
 """The most that any hosted model counts for one."""
 FRAMING_TOKENS = 500
@@ -31,14 +30,20 @@ class Ceiling:
     """If there are any such models, a call of unknown price may be made, and is left out of `usd`."""
 
     @classmethod
-    def of(cls, max_calls: int | None, max_cost: float | None, models: Iterable["RoleModel"]) -> "Ceiling":
+    def of(
+        cls,
+        max_calls: int | None,
+        max_cost: float | None,
+        models: Iterable["RoleModel"],
+        usual_usd: float = DEFAULT_MAX_COST,
+    ) -> "Ceiling":
         """The user's limits, with the defaults for those they left out."""
         everyone = [one for model in models for one in (model, *model.spares)]
         unknown = sorted({str(model.ref) for model in everyone if not model.priced})
         calls = DEFAULT_MAX_CALLS if max_calls is None else max_calls
         if max_cost is None:
             none_known = unknown and not any(model.priced for model in everyone)
-            return cls(calls, None if none_known else DEFAULT_MAX_COST, tuple(unknown))
+            return cls(calls, None if none_known else usual_usd, tuple(unknown))
         if unknown:
             raise InputError(
                 f"The price of {', '.join(unknown)} is unknown, so --max-cost cannot be kept. Use --max-calls."
@@ -60,6 +65,8 @@ class Budget:
         self.share_usd: float | None = None
         """Stop once this much has really been spent. Unlike the ceiling, calls in flight may overshoot it."""
         self.largest_hold = 0.0
+        self.outer: Budget | None = None
+        """One that all of this is spent from too."""
         self._held = 0.0
         self._in_flight = 0
         self._settled = asyncio.Event()
@@ -76,9 +83,20 @@ class Budget:
         self._held += most_usd
         self.largest_hold = max(self.largest_hold, most_usd)
         self._in_flight += 1
+        try:
+            if self.outer:
+                await self.outer.reserve(most_usd)
+        except BaseException:
+            self._release(most_usd, None)
+            raise
 
     def settle(self, most_usd: float, usd: float | None) -> None:
         """Release a reservation. `usd` is None when the call was turned away unpaid."""
+        self._release(most_usd, usd)
+        if self.outer:
+            self.outer.settle(most_usd, usd)
+
+    def _release(self, most_usd: float, usd: float | None) -> None:
         self.calls -= usd is None
         self.usd += (usd or 0.0) - most_usd
         self._held -= most_usd
@@ -107,7 +125,3 @@ def most_usage(request: Request) -> Usage:
         tokens += len(message.content.encode(errors="replace")) + 8 + IMAGE_TOKENS * len(message.images)
         tokens += len(dumps([message.tool_calls, message.native])) if message.tool_calls else 0
     return Usage(tokens, request.max_tokens, cache_write=tokens)
-
-
-def estimate_tokens(text: str) -> int:
-    return len(text.encode(errors="replace")) // BYTES_PER_TOKEN + 1

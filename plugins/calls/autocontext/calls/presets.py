@@ -9,7 +9,7 @@ from pathlib import Path
 import attrs
 
 from autocontext.errors import InputError
-from autocontext.files import read_text
+from autocontext.files import read_yaml
 from autocontext.records import Json, structure
 from autocontext.redaction import protect
 from autocontext.settings import Settings
@@ -141,16 +141,7 @@ class Presets:
 
 
 def _read(path: Path) -> Json:
-    import yaml
-
-    try:
-        found = yaml.safe_load(read_text(path, MOST_BYTES)) or {}
-    except yaml.MarkedYAMLError as error:
-        # Its own message quotes the line, which may hold a key.
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: not valid YAML ({error.problem}).") from None
-    except (yaml.YAMLError, RecursionError, ValueError):
-        raise InputError(f"{path} is not valid YAML.") from None
+    found = read_yaml(path, MOST_BYTES) or {}
     if not isinstance(found, dict) or (found and not found.keys() & {"provider_presets", "provider_name"}):
         raise InputError(f"{path} must have its presets under `provider_presets:`.")
     return found

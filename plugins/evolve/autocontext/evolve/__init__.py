@@ -12,7 +12,8 @@ else:
 
 @hookimpl
 def operations() -> list[Op]:
-    searching, serving, viewing = (f"{__name__}.ops.{module}" for module in ("searching", "serving", "viewing"))
+    modules = "searching", "serving", "viewing", "exporting"
+    searching, serving, viewing, exporting = (f"{__name__}.ops.{module}" for module in modules)
     scores = Effect.SPENDS | Effect.EXECUTES
     search = scores | Effect.WRITES
     return [
@@ -21,7 +22,7 @@ def operations() -> list[Op]:
         Op(
             "check", "Fail if a context scores worse than it was measured.", f"{serving}:check", scores, "check_context"
         ),
-        Op("run", "Search again, from a scenario's active context.", f"{searching}:run", search, "run_scenario"),
+        Op("run", "Search a scenario, from its active context.", f"{searching}:run", search, "run_scenario"),
         Op("shrink", "Prove a smaller context or model as good.", f"{searching}:shrink", search, "shrink_context"),
         Op("resume", "Finish an interrupted or failed run.", f"{searching}:resume", search, "resume_run"),
         Op("list", "List runs, newest first.", f"{viewing}:list_runs", tool="list_runs"),
@@ -29,7 +30,14 @@ def operations() -> list[Op]:
         Op("show", "Show a run's generations, or its best context.", f"{viewing}:show", tool="show_run"),
         Op("lineage", "Show the tree of contexts that a run tried.", f"{viewing}:lineage", tool="get_lineage"),
         Op("watch", "Follow a run until it ends.", f"{viewing}:watch", tool="watch_run"),
-        Op("export", "Write a context out as a bundle or a prompt.", f"{viewing}:export", tool="export_context"),
+        Op("replay", "Show one case of a generation.", f"{__name__}.ops.replay:replay", tool="run_replay"),
+        Op("export", "Write a context out, to deploy or share.", f"{exporting}:export", tool="export_context"),
+        Op(
+            "export-training-data",
+            "Write runs' generations as JSON lines.",
+            f"{__name__}.ops.training:export_training_data",
+            tool="export_training_data",
+        ),
         Op(
             "ledger",
             "Size or prune the record of calls.",
@@ -59,6 +67,7 @@ def proposers() -> list[Offer]:
     """Those that need no model to write the edit go first."""
     package = f"{__name__}.proposing"
     return [
+        Offer("transfer", "Try the lessons that won on a similar scenario.", f"{package}.transfer:transfer"),
         Offer("nearest", "Show each input the most similar examples.", f"{package}.examples:nearest"),
         Offer("format", "State or enforce the form of the reply.", f"{package}.formats:constrain"),
         Offer("examples", "Add fixed examples.", f"{package}.examples:fixed"),

@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable
 
 import attrs
 
-from autocontext.calls import ModelRef, RoleModel, Route, Session
+from autocontext.calls import ModelRef, NoProviderError, RoleModel, Route, Session
+from autocontext.evolve.arena import NO_MODEL, Arena, arena_of
 from autocontext.evolve.competitors import Competitor, Programmed, Prompted
 from autocontext.evolve.evaluation import Evaluator
 from autocontext.evolve.programs import Program
@@ -12,9 +13,9 @@ from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.scoring import make_scorer
 from autocontext.evolve.userfunctions import Function, code_version
 from autocontext.knowledge import Task
-from autocontext.models import Model, Reply, Request
+from autocontext.models import Model, Provider, Reply, Request, Usage
 from autocontext.operations import Call
-from autocontext.scenario import Scorer, Scoring
+from autocontext.scenario import CalibrationExample, Scorer, Scoring
 
 PROGRAM = "program"
 BASELINE = "baseline"
@@ -37,21 +38,34 @@ class Cast:
     code: str
     """The version of the user's own code. Scores recorded under another no longer hold."""
     models: dict[str, RoleModel]
+    arena: Arena | None
 
     @classmethod
-    def of(cls, call: Call, task: Task, given: Functions, *, metered: bool, repeats: int = 1) -> "Cast":
+    def of(
+        cls,
+        call: Call,
+        task: Task,
+        given: Functions,
+        *,
+        metered: bool,
+        repeats: int = 1,
+        calibration: tuple[CalibrationExample, ...] = (),
+    ) -> "Cast":
         """With no models yet: see `engage`."""
         models: dict[str, RoleModel] = {}
+        arena = arena_of(call.app, task) if task.kind else None
 
         def scorer(repeat: int) -> Scorer:
-            scoring = Scoring(task.goal, task.rubric, lambda role: _Repeated(models[role], repeat), call.app.bus)
-            return make_scorer(call, task.scorer, scoring, given.scorer)
+            scoring = Scoring(
+                task.goal, task.rubric, lambda role: _Repeated(models[role], repeat), call.app.bus, calibration
+            )
+            return arena.scorer(scoring) if arena else make_scorer(call, task.scorer, scoring, given.scorer)
 
         scorers = list(map(scorer, range(repeats)))
         program = Program(call, task, given.program, metered=metered) if task.has_program else None
         functions = [*getattr(scorers[0], "functions", ()), *(program.functions if program else ())]
         code = code_version(functions, program.files if program else (), call.app.settings.root)
-        return cls(scorers, program, code, models)
+        return cls(scorers, program, code, models, arena)
 
     @property
     def scorer(self) -> Scorer:
@@ -71,13 +85,22 @@ class Cast:
             ref = ModelRef(PROGRAM, f"{self.program.name}@{self.code}")
             self.models["competitor"] = session.adopt("competitor", ref, self.program)
         else:
-            self.models["competitor"] = await session.model(
-                "competitor", await route("competitor"), max_tokens, measured=scoring
-            )
+            try:
+                chosen = await route("competitor")
+                self.models["competitor"] = await session.model("competitor", chosen, max_tokens, measured=scoring)
+            except NoProviderError:
+                if not self.arena or self.arena.needs_model:
+                    raise
+                self.models["competitor"] = session.adopt("competitor", NO_MODEL, _Nobody())
         for role in others:
             self.models[role] = await session.model(
                 role, await route(role), max_tokens if role == BASELINE else None, measured=role not in INSTRUCTIONS
             )
+
+    @property
+    def roles(self) -> list[str]:
+        """Those that a search needs beside the competitor."""
+        return [*(self.arena.roles if self.arena else INSTRUCTIONS), *self.judges]
 
     @property
     def judges(self) -> list[str]:
@@ -88,10 +111,17 @@ class Cast:
 
         def competitor(repeat: int) -> Competitor:
             model = _Repeated(self.models[role], 0 if self.scorer.calls else repeat)
+            if self.arena:
+                return self.arena.competitor(model)
             return Programmed(model, self.program) if self.program else Prompted(model)
 
         repeats = [(competitor(repeat), scorer if scoring else None) for repeat, scorer in enumerate(self.scorers)]
         return Evaluator(repeats, self.models[role].most_concurrency if bulk else self.models[role].concurrency)
+
+
+class _Nobody(Provider):
+    def cost(self, model: str, usage: Usage) -> float:
+        return 0.0
 
 
 @attrs.frozen

@@ -47,7 +47,7 @@ class Prompted:
                 )
             said.append(Turn("assistant", attempts[-1].output or "…") if turn == GAP else turn)
         transcript = "\n".join(f"{turn.role}: {turn.content}" for turn in said[:-1])
-        return Attempt(attempts[-1].output, _total([attempt.reply for attempt in attempts]), transcript)
+        return Attempt(attempts[-1].output, total_of([attempt.reply for attempt in attempts]), transcript)
 
     async def _answer(self, renderer: Renderer, inputs: Mapping[str, str], row: str) -> Attempt:
         reply = await self.model.complete(Request(renderer.messages(inputs, row), renderer.schema))
@@ -56,7 +56,7 @@ class Prompted:
         return Attempt(renderer.answer(reply.text), reply)
 
 
-def _total(replies: Sequence[Reply]) -> Reply:
+def total_of(replies: Sequence[Reply]) -> Reply:
     """The last reply, at the expense of all."""
     return attrs.evolve(
         replies[-1],

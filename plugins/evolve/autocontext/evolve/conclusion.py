@@ -6,11 +6,13 @@ from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import attrs
 
 from autocontext.app import App
 from autocontext.calls import Bill
+from autocontext.evolve.arena import Arena
 from autocontext.evolve.cast import BASELINE
 from autocontext.evolve.classes import ClassResult, by_class, fallen
 from autocontext.evolve.evaluation import Outcome, forfeited
@@ -26,7 +28,7 @@ from autocontext.evolve.scoring import labels_of
 from autocontext.evolve.search import Search
 from autocontext.evolve.suspects import Suspect, find_suspects
 from autocontext.evolve.tree import Tree
-from autocontext.knowledge import NEAREST_BY, NEAREST_EXAMPLES, STAND_IN, Shelf
+from autocontext.knowledge import ANSWER, NEAREST_BY, NEAREST_EXAMPLES, Shelf
 from autocontext.promotion import Evaluation, Registry, Trial
 from autocontext.records import digest
 from autocontext.text import count
@@ -43,9 +45,10 @@ class Conclusion:
     proof: Proof | None
     """None when the search found nothing to test, or its finalist was vetoed first."""
     early_veto: str
+    arena: Arena | None
 
     def suspects(self) -> tuple[Suspect, ...]:
-        if self.job.environment == STAND_IN:
+        if self.job.stand_in or self.arena:
             return ()
         incumbent = self.search.incumbent
         by_meaning = incumbent.context.parameter(NEAREST_BY) or ""
@@ -89,7 +92,7 @@ class Conclusion:
             generations=len(history),
             stop_reason=self.run.stop_reason,
             model=str(job.models["competitor"]),
-            stand_in=job.environment == STAND_IN,
+            stand_in=job.stand_in,
             calls=bill.calls,
             unanswered_calls=bill.unanswered,
             tokens_in=bill.tokens_in,
@@ -100,7 +103,21 @@ class Conclusion:
             synthetic=job.task.synthetic,
             report_path=str(self.app.runs_folder / self.run.id / "report.html"),
             next_command=self._next_command(verdict, tested=self.run.finalist != self.run.baseline),
+            generations_executed=len(history),
+            **self._of_its_kind(after),
         )
+
+    def _of_its_kind(self, score: float | None) -> dict[str, Any]:
+        if not self.arena:
+            return {}
+        met, reason = self.arena.is_met(score), self.run.stop_reason
+        rounds = {
+            "best_output": self.search.incumbent.context.parameter(ANSWER),
+            "total_rounds": len(self.search.history),
+            "met_threshold": met,
+            "termination_reason": "threshold_met" if met else "max_rounds" if reason == "iterations" else reason,
+        }
+        return {"current_elo": self.arena.elo(pair.after for pair in self._scored)} if self.job.split.sealed else rounds
 
     def write_files(self, report: Report) -> None:
         shelf = Shelf(Registry(self.app.store))
@@ -179,7 +196,7 @@ class Conclusion:
         if self.job.swaps_model and None in (expense.cost_usd for expense in self._expenses):
             yield "A price is unknown, so only the quality was compared."
         context = self.search.incumbent.context
-        if self._labels and context.parameter(NEAREST_EXAMPLES) and self.job.environment != STAND_IN:
+        if self._labels and context.parameter(NEAREST_EXAMPLES) and not self.job.stand_in:
             copied = Neighbours(self.job.split.search, context.parameter(NEAREST_BY) or "").accuracy()
             if self._scored and copied >= fmean(pair.after.score or 0 for pair in self._scored) - RIVALLING:
                 yield f"Copying the nearest example's label, with no model, gets {copied:.0%} of the search rows right."
@@ -192,12 +209,15 @@ class Conclusion:
         if not (proof and scored):
             if scored:
                 registry.attach(finalist, self._evaluation([pair.after for pair in scored]))
+            if not self.job.split.sealed and finalist.id != baseline.id:
+                registry.activate(finalist, f"the best round of run {self.run.id}")
+                return "kept"
             return "vetoed" if self.early_veto else "not_shown_better"
         role = BASELINE if self.job.swaps_model else "competitor"
         registry.attach(baseline, self._evaluation([pair.before for pair in scored], role))
         evidence = self._evaluation([pair.after for pair in scored])
         evidence = attrs.evolve(evidence, baseline=baseline.id, comparison=proof.comparison)
-        active = registry.proven(self.run.scenario, self.job.environment)
+        active = registry.standing(self.run.scenario, self.job.environment)
         verdict: RunVerdict = proof.comparison.verdict
         if verdict == "promoted" and self._veto:
             verdict = "vetoed"
@@ -232,7 +252,7 @@ class Conclusion:
         )
 
     def _next_command(self, verdict: RunVerdict, *, tested: bool) -> str:
-        if verdict == "promoted":
+        if verdict == "promoted" and not self.arena:
             return f"autoctx export {self.run.id} --output {self.run.scenario}.bundle.json"
         return f"autoctx show {self.run.id}{' --best' if tested else ''}"
 

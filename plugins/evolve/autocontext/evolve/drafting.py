@@ -7,17 +7,18 @@ from pathlib import Path
 
 import attrs
 
+from autocontext.calls import DEFAULT_MAX_COST
 from autocontext.context import Context, Edit, Item
 from autocontext.datasets import Columns, Dataset, Source, choose_columns, read_table
 from autocontext.errors import InputError
 from autocontext.evolve.cast import Functions
 from autocontext.evolve.job import Job, Recipe
 from autocontext.evolve.options import Solve
-from autocontext.evolve.runs import Runs, checked_name
+from autocontext.evolve.runs import Runs
 from autocontext.evolve.scoring import choose_scorer
 from autocontext.evolve.userfunctions import name_of
 from autocontext.files import read_text
-from autocontext.knowledge import CONVERSATION, MAX_PROMPT_BYTES, Prompt, Task, component_context
+from autocontext.knowledge import CONVERSATION, MAX_PROMPT_BYTES, Prompt, Task, checked_name, component_context
 from autocontext.records import digest
 from autocontext.redaction import without_secrets
 from autocontext.text import column_key, normalise
@@ -46,6 +47,9 @@ class Draft:
     """Whether to go on from the active context, whatever prompt it began as."""
     margin: float | None = None
     """Set if the aim is only to be cheaper."""
+    no_model: bool = False
+    usual_usd: float = DEFAULT_MAX_COST
+    """The ceiling on cost, if the user sets none."""
 
 
 def draft(params: Solve, live: Live, runs: Runs) -> Draft:
@@ -84,7 +88,7 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
     context = prompt.context(columns.inputs) if prompt else _components(params, live, goal)
     if columns.conversation:
         context = context.edited(Edit("", (Item(CONVERSATION, "parameter", json.dumps(columns.conversation)),)))
-    files = (_lasting(path) for path in (params.data if live.data is None else None, params.sealed, params.must_pass))
+    files = _lasting(params.data if live.data is None else None), _lasting(params.sealed), _lasting(params.must_pass)
     recipe = Recipe(task, context, columns, params.rules, params.repeats, params.static, *files)
     _require_same_shape(recipe, runs)
     sealed, must_pass = (

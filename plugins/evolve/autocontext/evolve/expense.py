@@ -5,11 +5,11 @@ from statistics import fmean
 
 import attrs
 
-from autocontext.calls import estimate_tokens
 from autocontext.context import Context, Item
 from autocontext.evolve.evaluation import Outcome
 from autocontext.knowledge import NEAREST_EXAMPLES, NEAREST_LESSONS
 from autocontext.scenario import input_text
+from autocontext.text import estimate_tokens
 
 FRAMING_TOKENS = {"lesson": 2, "example": 10}
 LISTING_TOKENS = 15

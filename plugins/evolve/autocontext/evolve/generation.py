@@ -46,12 +46,20 @@ class Generation:
     """Whether every score so far has been 0 or 1."""
     code: str = ""
     """The version of the user's program and scorer that gave the outcomes."""
+    analysis: tuple[str, ...] = ()
+    """What the proposers made of the failures."""
+    samples: tuple[Outcome, ...] = ()
+    """The challenger's first few, won or lost."""
     outcomes: tuple[Outcome, ...] = ()
     """What was newly learned of the context that came out ahead."""
 
     @property
     def adopted(self) -> bool:
         return self.decision == "adopted"
+
+    @property
+    def gate_decision(self) -> str:
+        return "advance" if self.adopted else "rollback"
 
     @property
     def won_clearly(self) -> bool:
@@ -74,4 +82,5 @@ class Generation:
         edits = self.edits or self.dropped
         more = f" (and {len(edits) - 1} more)" if len(edits) > 1 else ""
         result = f"because {self.veto}" if self.veto else f"won {self.wins}, lost {self.losses} of {self.pairs} rows"
+        result = f"scoring {self.score:.2f}" if self.pairs == 1 else result
         return f"{heading} {self.decision}, {result}. {one_line(edits[0].summary, 100)}{more}"

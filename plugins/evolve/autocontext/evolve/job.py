@@ -7,13 +7,14 @@ from random import Random
 import attrs
 
 from autocontext.calls import Ceiling, ModelRef
-from autocontext.context import Context
+from autocontext.context import Context, Edit
 from autocontext.datasets import Columns, Split
+from autocontext.evolve.arena import NO_MODEL
 from autocontext.evolve.cast import BASELINE
 from autocontext.evolve.proof import families
 from autocontext.evolve.rules import Rules
-from autocontext.knowledge import Task
-from autocontext.scenario import Case
+from autocontext.knowledge import Heirloom, Task
+from autocontext.scenario import CalibrationExample, Case
 
 
 @attrs.frozen
@@ -32,10 +33,22 @@ class Recipe:
     must_pass: Path | None
     rubric: Path | None = None
     """A drafted rubric, which the user may have edited since."""
+    calibration: tuple[CalibrationExample, ...] = ()
+    """Fixed when a run starts, since its scores must all be on one scale."""
 
     def is_metered(self, max_cost: float | None) -> bool:
         """Whether a program must report what it costs."""
         return max_cost is not None or self.rules.max_case_cost is not None
+
+
+@attrs.frozen
+class Inheritance:
+    """What a run takes from those before it."""
+
+    pinned: tuple[str, ...] = ()
+    """The items that the user wrote into the playbook, which the search leaves alone."""
+    dead_ends: tuple[Edit, ...] = ()
+    heirlooms: tuple[Heirloom, ...] = ()
 
 
 @attrs.frozen
@@ -45,6 +58,8 @@ class Job:
     must_pass: tuple[str, ...]
     """The keys of some of the search rows."""
     environment: str
+    stand_in: bool
+    inheritance: Inheritance
     start: Context
     displaces: str
     """An active candidate that breaks the rules. The finalist need only beat `start` to replace it."""
@@ -64,6 +79,10 @@ class Job:
     @property
     def task(self) -> Task:
         return self.recipe.task
+
+    @property
+    def has_model(self) -> bool:
+        return self.models["competitor"].provider != NO_MODEL.provider
 
     @property
     def swaps_model(self) -> bool:

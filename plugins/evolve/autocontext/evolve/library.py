@@ -13,7 +13,7 @@ from autocontext.calls import ModelOptions, Roles, Session
 from autocontext.errors import CallError, InputError
 from autocontext.evolve.cast import Cast, Functions
 from autocontext.evolve.drafting import Live, Rows
-from autocontext.evolve.ops.searching import Shrink, begin, carry_on, economise
+from autocontext.evolve.ops.searching import RunAgain, Shrink, begin, carry_on, economise, run_again
 from autocontext.evolve.options import Solve
 from autocontext.evolve.planning import Plan
 from autocontext.evolve.report import Report
@@ -46,6 +46,17 @@ def plan(goal: str, data: Data | None = None, **options: Any) -> Plan:
     planned = _start(options | {"goal": goal, "data": data, "dry_run": True})
     assert isinstance(planned, Plan)
     return planned
+
+
+def run(name: str, *, scorer: Function | None = None, program: Function | None = None, **options: Any) -> Report:
+    """Search a scenario from its active context. `options` are those of `autoctx run`, such as `output_dir`."""
+    if "generations" in options:
+        options["iterations"] = options.pop("generations")
+    params = parameters(options | {"name": name}, RunAgain)
+    report = _perform(lambda call: run_again(call, params, Functions(scorer, program)))
+    if isinstance(report, Plan):
+        raise InputError("`run` takes no dry_run in Python.")
+    return report
 
 
 def shrink(

@@ -11,7 +11,13 @@ from autocontext.operations import param
 
 @attrs.frozen(kw_only=True)
 class SearchOptions(BatchOptions):
-    iterations: int | None = param("Generations to run. If not given, until a plateau.", None, minimum=1)
+    iterations: int | None = param(
+        "Generations to run. If not given, until a plateau.",
+        None,
+        flags=("--iterations", "--generations", "--gens"),
+        minimum=1,
+    )
+    sandbox: str = param("Work on this trial copy of the scenario's knowledge.", "", metavar="ID")
     seed: int | None = param("Seeds the search, not the split. If not given, the count of earlier runs.", None)
     run_id: str = param("An id for this run, in place of a random one.", "", metavar="ID")
     dry_run: bool = param("Show the plan and stop, without calling a model.", False)

@@ -5,14 +5,15 @@ from statistics import fmean
 
 import attrs
 
-from autocontext.calls import Ceiling, RoleModel, estimate_tokens
+from autocontext.calls import Ceiling, RoleModel
 from autocontext.context import Context, Edit
 from autocontext.datasets import split
 from autocontext.errors import InputError
 from autocontext.evolve.allowance import Allowance
-from autocontext.evolve.cast import BASELINE
+from autocontext.evolve.cast import BASELINE, Cast
 from autocontext.evolve.drafting import Draft
 from autocontext.evolve.expense import context_tokens
+from autocontext.evolve.inheritance import inherit
 from autocontext.evolve.job import Job
 from autocontext.evolve.options import SearchOptions
 from autocontext.evolve.proof import families
@@ -21,13 +22,13 @@ from autocontext.evolve.report import STAND_IN_NOTE, SYNTHETIC_NOTE
 from autocontext.evolve.runs import Runs
 from autocontext.evolve.scoring import check_cases, labels_of
 from autocontext.extensions import HookEvents
-from autocontext.knowledge import INSTRUCTION, STAND_IN, Renderer, Shelf, is_static
+from autocontext.knowledge import INSTRUCTION, STAND_IN, TRIAL, Library, Renderer, Shelf, is_static
 from autocontext.models import Request, Usage
 from autocontext.operations import Call, Result
 from autocontext.promotion import PRODUCTION, Claim, Registry, SealedRows, can_prove_margin, smallest_provable_gain
 from autocontext.retrieval import embedding_model
-from autocontext.scenario import Case, Scorer
-from autocontext.text import aligned, count
+from autocontext.scenario import Case
+from autocontext.text import aligned, count, estimate_tokens
 
 PROMPT_GROWTH = 2.5
 """A rough figure for the estimate. Only the ceiling is a promise."""
@@ -37,6 +38,7 @@ NOTHING_PROVABLE = "nothing: that takes more sealed {}, or more calls"
 @attrs.frozen
 class Plan(Result):
     scenario: str
+    kind: str
     rows: int
     search_rows: int
     sealed_rows: int
@@ -85,11 +87,12 @@ class Plan(Result):
             ),
             *(("Note", note) for note in self.notes),
         ]
-        return aligned(line for line in lines if line[1])
+        unfitting = ("Columns", "Scorer", *(() if self.sealed_rows else ("Rows", "Can prove"))) if self.kind else ()
+        return aligned(line for line in lines if line[1] and line[0] not in unfitting)
 
 
-def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, models: Mapping[str, RoleModel]) -> Job:
-    app, task = call.app, draft.recipe.task
+def make_job(call: Call, draft: Draft, options: SearchOptions, cast: Cast) -> Job:
+    app, task, scorer, models, arena = call.app, draft.recipe.task, cast.scorer, cast.models, cast.arena
     data, sealed, musts = (
         found.labelled() if found and scorer.needs_expected else found
         for found in (draft.data, draft.sealed, draft.must_pass)
@@ -98,7 +101,8 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, m
     for found in files:
         check_cases(scorer, task.scorer, found.cases, found.source)
     stand_in = any(models[role].route.backend.stand_in for role in ("competitor", "judge") if role in models)
-    environment = STAND_IN if stand_in else PRODUCTION
+    stand_in &= not arena or arena.needs_model
+    environment = TRIAL + options.sandbox if options.sandbox else STAND_IN if stand_in else PRODUCTION
     searched = Runs(app.store).searched(task.name, environment)
     divided = split(files[0].cases, sealed.cases if sealed else None, searched, musts.cases if musts else ())
 
@@ -108,6 +112,7 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, m
     [instruction] = (item for item in recipe.prompt.items if item.id == INSTRUCTION)
     seed = recipe.prompt.edited(Edit("", (attrs.evolve(instruction, text=roles.pop("competitor")),)))
     start, remark, displaces = _starting_point(call, draft, seed, environment)
+    start, inheritance, edited = inherit(app, draft, start, Library(app, task.name, environment), options)
     _require_rules_fit(draft, start, divided.search, models)
     return Job(
         recipe=recipe,
@@ -116,20 +121,26 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, scorer: Scorer, m
         embedding_model="" if stand_in else embedding_model(app.settings),
         margin=draft.margin,
         environment=environment,
+        stand_in=stand_in,
+        inheritance=inheritance,
         start=start,
         displaces=displaces,
         instructions=roles,
         models={role: model.ref for role, model in models.items()},
         spares={role: tuple(spare.ref for spare in model.spares) for role, model in models.items()},
         max_tokens=options.max_tokens,
-        ceiling=Ceiling.of(options.max_calls, options.max_cost, models.values()),
-        generations=options.iterations or app.settings.whole_number("GENERATIONS", project_key="gens"),
+        ceiling=Ceiling.of(options.max_calls, options.max_cost, models.values(), draft.usual_usd),
+        generations=options.iterations
+        or app.settings.whole_number("GENERATIONS", project_key="gens")
+        or (arena.generations if arena else None),
         concurrency=models["competitor"].concurrency if models else 1,
         seed=Runs(app.store).count(task.name) if options.seed is None else options.seed,
         notes=(
             *(note for found in files for note in found.notes),
             *divided.notes,
-            *filter(None, (remark, STAND_IN_NOTE if stand_in else "", SYNTHETIC_NOTE if task.synthetic else "")),
+            *filter(
+                None, (remark, edited, STAND_IN_NOTE if stand_in else "", SYNTHETIC_NOTE if task.synthetic else "")
+            ),
         ),
     )
 
@@ -157,9 +168,9 @@ def require_cheaper_model(models: Mapping[str, RoleModel]) -> None:
             raise InputError(f"{new.ref} is no cheaper than {old.ref}. To move to it anyway, use `autoctx run`.")
 
 
-def require_provable_margin(call: Call, job: Job, scorer: Scorer) -> None:
+def require_provable_margin(call: Call, job: Job, cast: Cast) -> None:
     if job.margin is not None:
-        claim, units, pass_fail = _preview(call, job, scorer)
+        claim, units, pass_fail = _preview(call, job, cast)
         if not can_prove_margin(units, pass_fail and units == len(claim.rows), claim.alpha, job.margin):
             raise InputError(
                 f"{count(len(claim.rows), 'sealed row')} cannot prove a margin of {100 * job.margin:g} points, even if "
@@ -167,16 +178,16 @@ def require_provable_margin(call: Call, job: Job, scorer: Scorer) -> None:
             )
 
 
-def _preview(call: Call, job: Job, scorer: Scorer) -> tuple[Claim, int, bool]:
+def _preview(call: Call, job: Job, cast: Cast) -> tuple[Claim, int, bool]:
     """The rows that the proof would use, how many of them are independent, and whether they would pass or fail."""
-    pass_fail = scorer.pass_fail and job.recipe.repeats == 1
-    most = Allowance(job, scorer.calls).pairs
+    pass_fail = cast.scorer.pass_fail and job.recipe.repeats == 1
+    most = Allowance(job, cast.scorer.calls, cast.arena).pairs
     claim = SealedRows(call.app.store, job.environment).preview(job.sealed_order(), most, pass_fail)
     return claim, len(families(job.sealed_rows(claim.rows))), pass_fail
 
 
 def require_rows(job: Job) -> None:
-    if not (job.split.search and job.split.sealed):
+    if not (job.task.kind or (job.split.search and job.split.sealed)):
         raise InputError(
             f"That leaves {count(len(job.split.search), 'row')} to search on and {len(job.split.sealed)} sealed "
             "for the proof, and both are needed. Add rows: 100 or more work well."
@@ -196,7 +207,7 @@ def require_one_call_fits(job: Job, model: RoleModel) -> None:
 def _starting_point(call: Call, draft: Draft, seed: Context, environment: str) -> tuple[Context, str, str]:
     """Where to start, a remark on that, and the active candidate if it breaks the rules and so need not be beaten."""
     registry, runs, recipe = Registry(call.app.store), Runs(call.app.store), draft.recipe
-    if not (active := registry.proven(recipe.task.name, environment)):
+    if not (active := registry.standing(recipe.task.name, environment)):
         return seed, "", ""
     context = Shelf(registry).bundle(active).context
     if draft.margin is not None:
@@ -206,17 +217,19 @@ def _starting_point(call: Call, draft: Draft, seed: Context, environment: str) -
         return seed, remark, active.id
     its_run = runs.get(active.provenance.author_id)
     same_prompt = its_run and runs.recipe(its_run).prompt == recipe.prompt
-    if (draft.continuing or same_prompt) and (is_static(context) or not recipe.static):
+    if recipe.task.kind or ((draft.continuing or same_prompt) and (is_static(context) or not recipe.static)):
         return context, "The search starts from the active context, and must beat it.", ""
     remark = "The search starts from your prompt, and must beat the active context. Use another --name to start afresh."
     return seed, remark, ""
 
 
-def make_plan(call: Call, draft: Draft, job: Job, scorer: Scorer, models: Mapping[str, RoleModel]) -> Plan:
-    allowance = Allowance(job, scorer.calls)
-    claim, units, _ = _preview(call, job, scorer)
+def make_plan(call: Call, draft: Draft, job: Job, cast: Cast) -> Plan:
+    scorer, models = cast.scorer, cast.models
+    allowance = Allowance(job, cast.scorer.calls, cast.arena)
+    claim, units, _ = _preview(call, job, cast)
     return Plan(
         scenario=job.task.name,
+        kind=job.task.kind,
         rows=sum(len(found.cases) for found in (draft.data, draft.sealed) if found),
         search_rows=len(job.split.search),
         sealed_rows=len(job.split.sealed),
@@ -242,10 +255,15 @@ def make_plan(call: Call, draft: Draft, job: Job, scorer: Scorer, models: Mappin
 
 def _estimated_cost(allowance: Allowance, models: Mapping[str, RoleModel]) -> float | None:
     job, generations = allowance.job, allowance.generations
-    cases = allowance.estimated_calls // allowance.calls_per_case
     sample, renderer = job.split.search[:50], Renderer(job.start)
-    if job.task.has_program or not (sample and models) or not all(model.priced for model in models.values()):
+    if (
+        job.task.has_program
+        or job.task.kind
+        or not (sample and models)
+        or not all(model.priced for model in models.values())
+    ):
         return None
+    cases = allowance.estimated_calls // allowance.calls_per_case
     prompt = fmean(sum(estimate_tokens(m.content) for m in renderer.messages(case.inputs)) for case in sample)
     answer = fmean(estimate_tokens(case.expected) + 10 if case.expected else 300 for case in sample)
     reflection = Usage(round(600 + 4 * (prompt + answer)), 300)

@@ -24,9 +24,10 @@ STOPS = {
     "no_failures": "no failures were left to learn from",
     "exhausted": "nothing was left to try",
     "budget": "it had spent all but the reserve for the proof",
+    "threshold": "its score met the threshold",
     "iterations": "that many were asked for",
 }
-RunVerdict = Literal[Verdict, "vetoed"]
+RunVerdict = Literal[Verdict, "vetoed", "kept"]
 
 
 @attrs.frozen
@@ -86,22 +87,30 @@ class Report(Result):
     notes: tuple[str, ...]
     report_path: str
     next_command: str
+    generations_executed: int
+    current_elo: float | None = None
+    """For a game."""
+    best_output: str | None = None
+    """With the rest, for an agent task."""
+    total_rounds: int | None = None
+    met_threshold: bool | None = None
+    termination_reason: str | None = None
 
     def render(self) -> str:
-        return (
-            f"{self.headline}\n\n{aligned([*self.facts, ('Details', self.report_path), ('Next', self.next_command)])}"
-        )
+        facts = aligned([*self.facts, ("Details", self.report_path), ("Next", self.next_command)])
+        return "\n\n".join(filter(None, (self.headline, facts, self.best_output)))
 
     @property
     def facts(self) -> list[tuple[str, str]]:
         bill = Bill(
             self.calls, self.tokens_in, self.tokens_out, self.cost_usd, self.unanswered_calls, self.tokens_cached
         )
-        label = "Changed" if self.verdict == "promoted" else "Tried"
+        label = "Changed" if self.verdict in ("promoted", "kept") else "Tried"
         more = [f"and {len(self.changes) - CHANGES_SHOWN} more"] if len(self.changes) > CHANGES_SHOWN else []
         changes = (*self.changes[:CHANGES_SHOWN], *more)
         return [
             *self._scores(),
+            *([("Elo", f"{self.current_elo:.0f}")] if self.current_elo else []),
             *_headed(label, (one_line(change, 200) for change in changes)),
             *_headed("Worth", map(str, self.credit)),
             *self._doubts(),
@@ -118,6 +127,10 @@ class Report(Result):
             return self._economy(f"{100 * self.margin:g} points")
         if self.verdict == "promoted":
             return "Promoted: the new context is better on rows the search never saw, and is now active."
+        if self.verdict == "kept":
+            return (
+                "Kept: the round that the judge liked best is now active. One task has no unseen rows to prove it on."
+            )
         if self.verdict == "worse":
             return "Worse: the best candidate lost on rows the search never saw. The active context is unchanged."
         if self.measured_on == "search" and not self.generations:

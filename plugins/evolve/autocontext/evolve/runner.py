@@ -9,12 +9,14 @@ import attrs
 
 from autocontext import Offer
 from autocontext.calls import Session
+from autocontext.compaction import Compactor, Ledger
 from autocontext.context import Context
 from autocontext.errors import AutoctxError, BudgetError
 from autocontext.evolve.allowance import Allowance
 from autocontext.evolve.cast import BASELINE, Cast
 from autocontext.evolve.conclusion import Conclusion
 from autocontext.evolve.generation import Generation
+from autocontext.evolve.inheritance import bequeath
 from autocontext.evolve.job import Job
 from autocontext.evolve.proof import Proof, families, prove
 from autocontext.evolve.proposing import Setting
@@ -23,7 +25,7 @@ from autocontext.evolve.runs import Run, Runs
 from autocontext.evolve.scoring import labels_of
 from autocontext.evolve.search import Search
 from autocontext.extensions import HookEvents
-from autocontext.knowledge import Bundle, Renderer, Shelf
+from autocontext.knowledge import Bundle, Library, Renderer, Shelf
 from autocontext.operations import Call
 from autocontext.promotion import Claim, PairedTest, Provenance, Registry, SealedRows
 from autocontext.redaction import redact
@@ -38,10 +40,11 @@ class Runner:
         self._call, self._run, self._job, self._session = call, run, job, session
         self._runs, self._shelf = Runs(app.store), Shelf(Registry(app.store))
         self._competitor = models["competitor"]
-        self._allowance = Allowance(job, cast.scorer.calls)
+        self._allowance = Allowance(job, cast.scorer.calls, cast.arena)
         self._persists = job.generations is not None or job.shrinks_context
         self._cast, self._code = cast, cast.code
         cases = job.split.search
+        self._library = Library(app, job.task.name, job.environment)
         setting = Setting(
             run.id,
             job.task,
@@ -51,13 +54,20 @@ class Runner:
             models,
             job.instructions,
             app.bus,
-            job.recipe.rules,
-            job.must_pass,
-            job.embedding_model,
-            job.shrinks_context,
+            rules=attrs.evolve(job.recipe.rules, locks=job.recipe.rules.locks + job.inheritance.pinned),
+            must_pass=job.must_pass,
+            embedding_model=job.embedding_model,
+            shrinking=job.shrinks_context,
+            dead_ends=job.inheritance.dead_ends,
+            heirlooms=job.inheritance.heirlooms,
+            guidance=self._library.guidance,
+            compactor=Compactor(Ledger(app.runs_folder / run.id), app.bus, job.task.name),
         )
         offers = app.plugins.offers("proposers", Offer)
-        proposers = {name: app.plugins.load(offers[name]) for name in (["prune"] if job.shrinks_context else offers)}
+        names = ["prune"] if job.shrinks_context else cast.arena.borrowed if cast.arena else offers
+        proposers = {name: app.plugins.load(offers[name]) for name in names} | (
+            cast.arena.proposers if cast.arena else {}
+        )
         self._search = Search(setting, job.start, cast.evaluator(), proposers, job.seed)
         self._activity, self._expected_calls = "searching", self._allowance.estimated_calls
 
@@ -88,6 +98,7 @@ class Runner:
             raise
         try:
             conclusion.write_files(report)
+            bequeath(self._library, self._run, self._job, self._search.history)
         except (AutoctxError, OSError) as error:
             raise AutoctxError(
                 f"{error}\nThe run itself is complete. See it with: autoctx show {self._run.id}"
@@ -115,10 +126,10 @@ class Runner:
             provenance = Provenance("autocontext-run", self._run.id, (baseline.id,))
             finalist = self._shelf.keep(bundle, self._job.environment, provenance)
             self._save(finalist=finalist.id, stop_reason=stop_reason)
-            if not (veto := await self._unmet_musts()):
+            if self._job.split.sealed and not (veto := await self._unmet_musts()):
                 claim = self._claim()
                 proof = await self._prove(before, after, claim)
-        conclusion = Conclusion(self._call.app, self._run, self._job, self._search, proof, veto)
+        conclusion = Conclusion(self._call.app, self._run, self._job, self._search, proof, veto, self._cast.arena)
         suspects = conclusion.suspects()
         with self._runs.transaction():
             report = conclusion.conclude(self._session.bill(), suspects, claim.caution if claim else "")
@@ -138,6 +149,8 @@ class Runner:
                     return search.lineage.convergence
                 if not (self._job.shrinks_context or await search.incumbent.has_failures()):
                     return "no_failures"
+                if self._cast.arena and self._cast.arena.is_met(search.incumbent.score):
+                    return "threshold"
                 if not await self._generation():
                     return "plateau" if search.standings.any_retired and not self._persists else "exhausted"
         except BudgetError as error:
@@ -166,7 +179,7 @@ class Runner:
                 elapsed_seconds=time.monotonic() - started,
                 gate_decision=decision,
                 best_score=self._search.incumbent.score,
-                elo=None,
+                elo=self._elo(),
                 phased_execution=None,
                 **details,
             )
@@ -181,7 +194,7 @@ class Runner:
             self._runs.record(self._run, generation)
             self._search.absorb(generation)
             self._call.listener.say(str(generation))
-            announce_end("completed", "advance" if generation.adopted else "rollback")
+            announce_end("completed", generation.gate_decision)
         else:
             announce_end("skipped")
         return generation
@@ -222,6 +235,10 @@ class Runner:
         answers = 1 if self._allowance.judge_calls else self._job.recipe.repeats
         return answers * self._search.incumbent.cost_per_case + self._allowance.judge_calls * 2 * average
 
+    def _elo(self) -> float | None:
+        arena = self._cast.arena
+        return arena.elo(self._search.incumbent.outcomes.values()) if arena else None
+
     def _save(self, **changes: Any) -> None:
         self._run = attrs.evolve(self._run, **changes)
         self._runs.save(self._run)
@@ -239,7 +256,7 @@ class Runner:
             "status": status,
             "completed_generations": len(history),
             "best_score": self._search.incumbent.score,
-            "elo": None,
+            "elo": self._elo(),
             "session_report_path": None,
             "dead_ends_found": sum(len(generation.dead_ends) for generation in history),
         }

@@ -1,6 +1,5 @@
 """Stores runs, and knows which are alive."""
 
-import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal
@@ -13,6 +12,7 @@ from autocontext.errors import AutoctxError, InputError
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.job import Job, Recipe
 from autocontext.evolve.report import Report
+from autocontext.knowledge import TRIAL
 from autocontext.records import dumps, loads
 from autocontext.store import Store, now
 
@@ -24,8 +24,8 @@ State = Literal["running", "interrupted", "failed", "completed"]
 def v1_runs(db: Database) -> None:
     db.executescript("""
         CREATE TABLE evolve_runs (
-            id TEXT PRIMARY KEY, scenario TEXT NOT NULL, state TEXT NOT NULL, started_at TEXT NOT NULL,
-            max_calls INTEGER NOT NULL, baseline TEXT NOT NULL, finalist TEXT NOT NULL,
+            id TEXT PRIMARY KEY, scenario TEXT NOT NULL, environment TEXT NOT NULL, state TEXT NOT NULL,
+            started_at TEXT NOT NULL, max_calls INTEGER NOT NULL, baseline TEXT NOT NULL, finalist TEXT NOT NULL,
             stop_reason TEXT NOT NULL, error TEXT NOT NULL, report TEXT
         );
         CREATE INDEX evolve_runs_by_scenario ON evolve_runs (scenario);
@@ -45,6 +45,7 @@ def v1_runs(db: Database) -> None:
 class Run:
     id: str
     scenario: str
+    environment: str
     max_calls: int
     baseline: str
     """With `finalist`, the id of a candidate. Once there is a finalist, the search is over for good."""
@@ -82,7 +83,7 @@ class Runs:
 
     def find(self, name: str) -> Run:
         """A run by its id, a scenario's latest run, or with no name the latest of all."""
-        if run := self.get(name) or next(iter(self.latest(name, 1)), None):
+        if run := self.get(name) or (name and self.last(name)) or next(iter(self.latest(name, 1)), None):
             return run
         raise InputError(
             f"There is no run or scenario called {name!r}. `autoctx list` shows them."
@@ -92,6 +93,14 @@ class Runs:
 
     def latest(self, scenario: str, limit: int) -> list[Run]:
         return self._select("scenario = ?", [scenario], limit) if scenario else self._select("1", [], limit)
+
+    def last(self, scenario: str, environment: str = "") -> Run | None:
+        """In that environment or, with none, in any but a trial's."""
+        where = "scenario = ?1 AND (environment = ?2 OR ?2 = '' AND environment NOT LIKE ?3)"
+        return next(iter(self._select(where, [scenario, environment, f"{TRIAL}%"], 1)), None)
+
+    def scenarios(self) -> list[str]:
+        return [name for (name,) in self.store.read(SCHEMA).execute("SELECT DISTINCT scenario FROM evolve_runs")]
 
     def unfinished(self) -> list[str]:
         sql = "SELECT id FROM evolve_runs WHERE state != 'completed'"
@@ -148,12 +157,6 @@ class Runs:
         except Timeout:
             return run
         return attrs.evolve(run, state="interrupted") if run.state == "running" else run
-
-
-def checked_name(name: str, what: str) -> str:
-    if not re.fullmatch(r"\w[\w-]{0,63}", name):
-        raise InputError(f"{what} may have up to 64 letters, digits, dashes and underscores, not {name!r}.")
-    return name
 
 
 def _row(run: Run) -> dict[str, object]:

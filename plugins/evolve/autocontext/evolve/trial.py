@@ -13,8 +13,10 @@ from autocontext.evolve.incumbent import Incumbent
 from autocontext.evolve.proposing import Proposal
 from autocontext.evolve.rules import Rules
 from autocontext.knowledge import Renderer
-from autocontext.promotion import HIGH_BAR, LOW_BAR, SAVING_BAR, USUAL_BAR, Bar, Race
+from autocontext.promotion import HIGH_BAR, LOW_BAR, SAVING_BAR, STEADY_BAR, USUAL_BAR, Bar, Race
 from autocontext.scenario import Case, input_key
+
+SAMPLES = 3
 
 
 @attrs.define
@@ -39,6 +41,7 @@ class Trial:
             edits=tuple(proposal.edit for proposal in kept),
             dropped=tuple(proposal.edit for proposal in proposals if proposal not in kept),
             shown=tuple(case.key for proposal in proposals for case in proposal.seen),
+            analysis=tuple(proposal.diagnosis for proposal in proposals if proposal.diagnosis),
         )
         if kept:
             generation = await self._contest(generation, kept)
@@ -80,13 +83,13 @@ class Trial:
         outcomes = await self._race(challenger, race, self._race_rows(challenger, kept))
         expense, ours = Expense.of(outcomes), [self.incumbent.outcomes[outcome.row] for outcome in outcomes]
         score = fmean([outcome.score for outcome in outcomes if outcome.score is not None] or [0])
-        veto = ""
-        if race.won:
+        veto, won = "", race.won or all(proposal.unopposed for proposal in kept)
+        if won:
             veto = "" if bar == SAVING_BAR else self.rules.too_dear(expense)
             veto = veto or await self._broken_musts(challenger, outcomes)
         return attrs.evolve(
             generation,
-            decision="vetoed" if veto else "adopted" if race.won else "rejected",
+            decision="vetoed" if veto else "adopted" if won else "rejected",
             veto=veto,
             child=challenger.context.hash,
             pairs=len(race.differences),
@@ -96,12 +99,15 @@ class Trial:
             parent_score=min(max(score - fmean(race.differences or [0]), 0.0), 1.0),
             expense=expense,
             parent_expense=Expense.of(ours),
+            samples=tuple(outcomes[:SAMPLES]),
             outcomes=tuple(outcomes),
         )
 
     def _bar(self, kept: Sequence[Proposal]) -> Bar:
         if all(proposal.saves for proposal in kept):
             return SAVING_BAR
+        if all(proposal.steady for proposal in kept):
+            return STEADY_BAR
         if any(proposal.costly for proposal in kept):
             return HIGH_BAR
         lenient = all(p.must_help for p in kept) and (self.trusted or any(map(self._is_urgent, kept)))

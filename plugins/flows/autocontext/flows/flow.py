@@ -49,13 +49,13 @@ class Flow:
         run_id: str = "",
         storage: Storage = True,
         tenant: str = "",
-        max_calls: int = 2000,
+        max_calls: int | None = None,
         max_cost: float | None = None,
         on_event: Listener | None = None,
         recorded: bool = False,
     ) -> Task:
         """With a `run_id`, each step's result is stored, and starting it again repeats none that ended."""
-        job = Job(self.name, enclosing_job(), [on_event] if on_event else [], recorded, tenant, is_flow=True)
+        job = Job(self.name, enclosing_job(), [on_event] if on_event else [], recorded, str(tenant or ""), is_flow=True)
 
         async def work() -> Result:
             with App() as app:
@@ -125,7 +125,10 @@ class Run:
         if isinstance(step, Flow):
             return await step.work(self, message)
         if not isinstance(step, Agent):
-            return as_text(await background.invoke(step, message))
+            returned = await background.invoke(step, message)
+            return "" if returned is None else as_text(returned)
+        if not message.strip():
+            raise InputError(f"The step before {step.name} gave it nothing to work on.")
         if self.store.durable:
             # An agent that stores its sessions goes on from its own last step.
             session = step.session(f"flow:{self.id}{self.path}", tenant=self.job.tenant)

@@ -9,7 +9,7 @@ from autocontext import background
 from autocontext.agents import Job, Listener, Result, Task, enclosing_job
 from autocontext.app import App
 from autocontext.calls import fan_out
-from autocontext.errors import BudgetError, ProviderError
+from autocontext.errors import BudgetError, InputError, ProviderError
 from autocontext.flows.flow import Run, Step, Storage, name_of, store_of
 from autocontext.flows.topics import Delivery, Topics
 from autocontext.operations import Call
@@ -41,7 +41,11 @@ class Pack:
     ) -> "Pack":
         """Workers of one name share a topic's messages out, wherever they run. An empty answer is not published."""
         targets = [publishes] if isinstance(publishes, str) else publishes
-        self._workers += [_Worker(name or name_of(step), step, listens, targets)] * copies
+        name = name or name_of(step)
+        taken = any((other.name, other.listens) == (name, listens) and other.step != step for other in self._workers)
+        if taken or name in ("agent", "<lambda>"):
+            raise InputError(f"Workers called {name} would share one's messages out. Give this one a `name`.")
+        self._workers += [_Worker(name, step, listens, targets)] * copies
         return self
 
     def publish(self, topic: str, text: str) -> None:
@@ -58,7 +62,7 @@ class Pack:
         self,
         *,
         forever: bool = False,
-        max_calls: int = 2000,
+        max_calls: int | None = None,
         max_cost: float | None = None,
         on_event: Listener | None = None,
     ) -> Task:
@@ -105,6 +109,6 @@ class Pack:
         except FOREIGN_FAILURES as error:
             topics.fail(held, redact(describe(error)))
         else:
-            topics.finish(held, output, worker.publishes if output not in ("", "null") else ())
+            topics.finish(held, output, worker.publishes if output else ())
         finally:
             holding.cancel()

@@ -15,7 +15,7 @@ _HANDOFF = "\0handoff "
 """No model's own answer begins so."""
 
 
-def sequential(*steps: Step, name: str = "sequence") -> Flow:
+def sequential(*steps: Step, name: str = "sequence", description: str = "") -> Flow:
     """Each is given what the one before gave."""
 
     async def work(run: Run, message: str) -> str:
@@ -23,10 +23,12 @@ def sequential(*steps: Step, name: str = "sequence") -> Flow:
             message = await run.step(position, step, message)
         return message
 
-    return Flow(name, _some(steps), work)
+    return Flow(name, _some(steps), work, description)
 
 
-def parallel(*steps: Step, merge: Callable[[list[str]], object] | None = None, name: str = "parallel") -> Flow:
+def parallel(
+    *steps: Step, merge: Callable[[list[str]], object] | None = None, name: str = "parallel", description: str = ""
+) -> Flow:
     """All are given the same message. Without `merge`, their answers are joined under their names."""
 
     async def work(run: Run, message: str) -> str:
@@ -37,10 +39,12 @@ def parallel(*steps: Step, merge: Callable[[list[str]], object] | None = None, n
             return as_text(await invoke(merge, outputs))
         return "\n\n".join(f"## {name_of(step)}\n{output}" for step, output in zip(steps, outputs, strict=True))
 
-    return Flow(name, _some(steps), work)
+    return Flow(name, _some(steps), work, description)
 
 
-def loop(step: Step, *, until: Callable[[str], object], max_rounds: int = 5, name: str = "loop") -> Flow:
+def loop(
+    step: Step, *, until: Callable[[str], object], max_rounds: int = 5, name: str = "loop", description: str = ""
+) -> Flow:
     """Gives a step its own answer until that is good enough. Running out of rounds is a failure."""
 
     async def accepts(output: str) -> bool:
@@ -57,10 +61,10 @@ def loop(step: Step, *, until: Callable[[str], object], max_rounds: int = 5, nam
         run.job.emit("flow-terminated", reason="max_rounds", round=max_rounds)
         raise BudgetError(f"{name} did not meet its condition in {max_rounds} rounds.")
 
-    return Flow(name, (step,), work)
+    return Flow(name, (step,), work, description)
 
 
-def swarm(*agents: Agent, max_handoffs: int = 10, name: str = "swarm") -> Flow:
+def swarm(*agents: Agent, max_handoffs: int = 10, name: str = "swarm", description: str = "") -> Flow:
     """The first begins. Each may answer, or hand the task to another with a note."""
     members = {agent.name: agent for agent in agents}
     if len(members) < len(agents):
@@ -78,7 +82,7 @@ def swarm(*agents: Agent, max_handoffs: int = 10, name: str = "swarm") -> Flow:
         run.job.emit("flow-terminated", reason="max_handoffs")
         raise BudgetError(f"{name} handed its task on {max_handoffs} times without an answer.")
 
-    return Flow(name, _some(agents), work)
+    return Flow(name, _some(agents), work, description)
 
 
 def _handoff(others: Sequence[Agent]) -> Action:

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from autocontext.app import App, block
 from autocontext.calls import ModelOptions
 from autocontext.judge.ops import Judgement, judge_once
-from autocontext.judge.rubric import CalibrationExample, Dimension, Rubric, Submission
+from autocontext.judge.rubric import Dimension, Rubric, Submission
 from autocontext.operations import Call, parameters
+from autocontext.scenario import CalibrationExample
 
 
 class LLMJudge:

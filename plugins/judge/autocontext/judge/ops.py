@@ -10,17 +10,19 @@ from autocontext.calls import Ceiling, ModelOptions, Roles, Session
 from autocontext.errors import InputError
 from autocontext.files import read_text
 from autocontext.judge.judging import ATTEMPTS, assess
-from autocontext.judge.rubric import CalibrationExample, Dimension, Rubric, Submission
+from autocontext.judge.rubric import Assignment, Dimension, Rubric, Submission
 from autocontext.operations import Call, Result, param
-from autocontext.records import structure
+from autocontext.records import structure, unstructure
+from autocontext.scenario import CalibrationExample
 from autocontext.text import aligned
 
 
 @attrs.frozen(kw_only=True)
 class Judge(ModelOptions):
-    prompt: str = param("The task that was set.", flags=("-p", "--prompt"))
+    prompt: str = param("The task that was set.", "", flags=("-p", "--prompt"))
     output: str = param("The output to score.", flags=("-o", "--output"))
-    rubric: str = param("What a good output is like.", flags=("-r", "--rubric"))
+    rubric: str = param("What a good output is like.", "", flags=("-r", "--rubric"))
+    scenario: str = param("A scenario whose task, rubric and human feedback to use.", "", metavar="NAME")
     reference: str = param("A correct answer to compare with.", "")
     dimensions: tuple[str, ...] = param(
         "A part to score separately; the score is their weighted mean. Repeatable.",
@@ -53,8 +55,25 @@ async def judge(params: Judge, call: Call) -> Judgement:
     """A verdict that is unreadable, cut off or out of range is asked for again. After three calls, that is
     an error, never a score."""
     calibration = _read_calibration(params.calibration) if params.calibration else ()
-    rubric = Rubric(params.rubric, tuple(map(_dimension, params.dimensions)), calibration)
-    return await judge_once(call, params, rubric, Submission(params.prompt, params.output, params.reference))
+    dimensions = tuple(map(_dimension, params.dimensions))
+    if params.scenario:
+        set_task = await _assignment(params.scenario, call)
+    elif params.prompt and params.rubric:
+        set_task = Assignment(params.prompt, Rubric(params.rubric))
+    else:
+        raise InputError("Give the task as --prompt and say what is good as --rubric, or name a --scenario.")
+    own = set_task.rubric
+    rubric = Rubric(params.rubric or own.text, dimensions or own.dimensions, calibration or own.calibration)
+    submission = Submission(params.prompt or set_task.prompt, params.output, params.reference or set_task.reference)
+    return await judge_once(call, attrs.evolve(params, model=params.model or set_task.model), rubric, submission)
+
+
+async def _assignment(name: str, call: Call) -> Assignment:
+    """Scenarios are a floor above, so they are reached as any door reaches them."""
+    shown = unstructure(await call.app.operation("scenario show").perform({"name": name}, call))
+    if not shown["assignment"]:
+        raise InputError(f"{name} scores itself, so it has no rubric to judge by.")
+    return structure(shown["assignment"], Assignment)
 
 
 async def judge_once(call: Call, options: ModelOptions, rubric: Rubric, submission: Submission) -> Judgement:

@@ -9,7 +9,7 @@ import attrs
 
 from autocontext.errors import InputError
 from autocontext.records import Json, closed_object, digest, structure
-from autocontext.scenario import Score
+from autocontext.scenario import CalibrationExample, Score
 
 SYSTEM = """\
 You are a careful, impartial judge. Score one output against a rubric.
@@ -28,13 +28,6 @@ class Dimension:
     name: str
     description: str = ""
     weight: float = 1.0
-
-
-@attrs.frozen
-class CalibrationExample:
-    agent_output: str
-    human_score: float = attrs.field(validator=[attrs.validators.ge(0), attrs.validators.le(1)])
-    human_notes: str = ""
 
 
 @attrs.frozen
@@ -104,6 +97,17 @@ class Rubric:
         if verdict.score is None:
             raise ValueError("it has no score")
         return Score(verdict.score, verdict.reasoning, verdict.dimensions)
+
+
+@attrs.frozen
+class Assignment:
+    """All that a judge needs of a scenario."""
+
+    prompt: str
+    rubric: Rubric
+    reference: str = ""
+    model: str = ""
+    """The judge that it asks for."""
 
 
 def _objects_in(text: str) -> Iterator[object]:

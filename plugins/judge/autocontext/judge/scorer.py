@@ -16,7 +16,7 @@ class JudgeScorer(Scorer):
 
     def __init__(self, scoring: Scoring) -> None:
         self._scoring = scoring
-        self._rubric = Rubric(scoring.rubric or DEFAULT_RUBRIC)
+        self._rubric = Rubric(scoring.rubric or DEFAULT_RUBRIC, calibration=scoring.calibration)
 
     async def score(self, case: Case, output: str) -> Score:
         task = f"{self._scoring.goal}\n\n{input_text(case.inputs)}"

@@ -1,5 +1,9 @@
+from autocontext.knowledge.archive import Archive, Entry, Heirloom
 from autocontext.knowledge.bundle import Bundle, Evidence, Task
+from autocontext.knowledge.library import TRIAL, Library, checked_name
 from autocontext.knowledge.loading import is_bundle_path, load
+from autocontext.knowledge.packages import Package, skill_of
+from autocontext.knowledge.playbooks import Playbook, lesson_item
 from autocontext.knowledge.prompts import INSTRUCTION, MAX_PROMPT_BYTES, Prompt, component_context
 from autocontext.knowledge.rendering import (
     CHOICES,
@@ -12,9 +16,10 @@ from autocontext.knowledge.rendering import (
 )
 from autocontext.knowledge.shelf import STAND_IN, Shelf
 from autocontext.knowledge.template import has_placeholders
-from autocontext.knowledge.views import is_static, playbook, static_prompt
+from autocontext.knowledge.views import ANSWER, STRATEGY, fenced, is_static, playbook, static_prompt
 
 __all__ = [
+    "ANSWER",
     "CHOICES",
     "CONVERSATION",
     "INSTRUCTION",
@@ -24,17 +29,29 @@ __all__ = [
     "NEAREST_LESSONS",
     "OUTPUT_SCHEMA",
     "STAND_IN",
+    "STRATEGY",
+    "TRIAL",
+    "Archive",
     "Bundle",
+    "Entry",
     "Evidence",
+    "Heirloom",
+    "Library",
+    "Package",
+    "Playbook",
     "Prompt",
     "Renderer",
     "Shelf",
     "Task",
+    "checked_name",
     "component_context",
+    "fenced",
     "has_placeholders",
     "is_bundle_path",
     "is_static",
+    "lesson_item",
     "load",
     "playbook",
+    "skill_of",
     "static_prompt",
 ]

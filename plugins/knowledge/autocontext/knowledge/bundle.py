@@ -38,6 +38,9 @@ class Task:
     """With `program`, the user's own agent: a function, or a command line. Without either, a model is prompted."""
     replaced_system: str = ""
     """The hash of the system message that its conversations came with, whose place the context takes."""
+    kind: str = ""
+    spec: str = ""
+    """For a scenario that is not a file of cases: its kind, and all that defines it, as JSON."""
 
     @property
     def has_program(self) -> bool:

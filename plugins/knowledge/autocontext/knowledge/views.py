@@ -10,24 +10,39 @@ from autocontext.knowledge.rendering import CONVERSATION, NEAREST_BY, NEAREST_EX
 from autocontext.models import Message, plain
 from autocontext.text import count
 
+STRATEGY, ANSWER = "strategy", "answer"
+"""Parameters."""
+HEADINGS = {STRATEGY: "Strategy", ANSWER: "Best answer"}
+
 
 def playbook(context: Context) -> str:
     """The Markdown view."""
     renderer = Renderer(context)
     texts = {f"Component {name}": part.instruction() for name, part in renderer.parts.items()}
     said = texts.items() or [(f"{message.role.title()} message", message.content) for message in written(context)]
-    sections = [f"## {heading}\n\n{_fenced(text)}" for heading, text in said]
+    sections = [f"## {heading}\n\n{fenced(text)}" for heading, text in said]
+    sections += [f"## {heading}\n\n{fenced(text)}" for heading, text in works(context).items()]
     if lessons := context.of("lesson", retrieved=True):
         listed = "\n".join(f"- {lesson.text}" for lesson in lessons)
-        sections.append(f"## Lessons chosen for each input\n\n{_fenced(listed)}")
+        sections.append(f"## Lessons chosen for each input\n\n{fenced(listed)}")
     if pool := context.of("example", retrieved=True):
         nearest = context.parameter(NEAREST_EXAMPLES)
         by = f"meaning ({model})" if (model := context.parameter(NEAREST_BY)) else "words"
         chosen = f"The {nearest} nearest of {count(len(pool), 'example')}, by {by}."
         sections.append(f"## Examples chosen for each input\n\n{chosen}")
     if renderer.schema:
-        sections.append(f"## Reply schema\n\n{_fenced(json.dumps(renderer.schema, ensure_ascii=False))}")
+        sections.append(f"## Reply schema\n\n{fenced(json.dumps(renderer.schema, ensure_ascii=False))}")
     return "\n\n".join(sections)
+
+
+def works(context: Context) -> dict[str, str]:
+    """What is itself the thing improved, by its heading: a game's strategy, or a task's answer."""
+    strategy = context.parameter(STRATEGY)
+    found = {
+        HEADINGS[STRATEGY]: strategy and json.dumps(strategy, indent=2),
+        HEADINGS[ANSWER]: context.parameter(ANSWER),
+    }
+    return {heading: text for heading, text in found.items() if text}
 
 
 def static_prompt(context: Context) -> str:
@@ -56,7 +71,7 @@ def written(context: Context) -> tuple[Message, ...]:
     return joined([Message(item.role, instruction if item.id == INSTRUCTION else item.text) for item in said])
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
     """A Markdown code block that nothing in the text can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"

@@ -57,7 +57,8 @@ class TaskAgent:
 
         Trials run old cases again, so tools with effects outside must be `repeatable`.
         """
-        effects = [name for name, effect in agent.inspect_harness().tools.items() if effect in ("external", "delegate")]
+        found = agent.inspect_harness()
+        effects = [*(name for name, effect in found.tools.items() if effect in ("external", "delegate")), *found.grants]
         if effects and not repeatable:
             raise InputError(
                 f"Trials would call {', '.join(effects)} again on old cases. Mark each tool that only reads with "

@@ -7,9 +7,9 @@ from autocontext.promotion.paired import (
     sign_test,
     smallest_provable_gain,
 )
-from autocontext.promotion.race import HIGH_BAR, LOW_BAR, SAVING_BAR, USUAL_BAR, Bar, Race
+from autocontext.promotion.race import HIGH_BAR, LOW_BAR, SAVING_BAR, STEADY_BAR, USUAL_BAR, Bar, Race
 from autocontext.promotion.registry import PRODUCTION, Candidate, Evaluation, Provenance, Registry, Trial
-from autocontext.promotion.regression import Sample, smallest_visible_drop
+from autocontext.promotion.regression import Sample, mean_interval, smallest_visible_drop
 from autocontext.promotion.sealed import Claim, SealedRows
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "LOW_BAR",
     "PRODUCTION",
     "SAVING_BAR",
+    "STEADY_BAR",
     "USUAL_BAR",
     "Bar",
     "Candidate",
@@ -33,6 +34,7 @@ __all__ = [
     "Trial",
     "Verdict",
     "can_prove_margin",
+    "mean_interval",
     "sign_test",
     "smallest_provable_gain",
     "smallest_visible_drop",

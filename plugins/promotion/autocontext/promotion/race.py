@@ -26,6 +26,8 @@ LOW_BAR = Bar(32, lost_below=-0.4, won_above=0.85, adopt_above=0.0, ties_win=Tru
 USUAL_BAR = Bar(32, lost_below=-0.4, won_above=0.85, adopt_above=0.4)
 HIGH_BAR = Bar(64, lost_below=0.4, won_above=2.0, adopt_above=1.4)
 """For an edit that every later call will pay for."""
+STEADY_BAR = Bar(16, lost_below=-0.4, won_above=0.85, adopt_above=0.0)
+"""Where both sides meet the same luck, so that any lead is likely to be real."""
 SAVING_BAR = Bar(48, lost_below=-0.8, won_above=1.0, adopt_above=-0.1, ties_win=True)
 """For an edit that makes the context smaller, and so need only not lose."""
 

@@ -103,10 +103,11 @@ class Registry:
         where = "scenario = ? AND environment = ? AND actuator = ? AND state = 'active'"
         return self._find(where, scenario, environment, ACTUATOR)
 
-    def proven(self, scenario: str, environment: str) -> Candidate | None:
-        """The active candidate, if it was promoted on evidence."""
+    def standing(self, scenario: str, environment: str) -> Candidate | None:
+        """The active candidate, unless it is only the prompt that someone began with."""
         active = self.active(scenario, environment)
-        return active if active and self.proof(active) else None
+        seed = active and active.provenance.author_type == "human" and not active.provenance.parents
+        return None if active and seed and not self.proof(active) else active
 
     def payload(self, candidate: Candidate) -> dict[str, str]:
         sql = "SELECT path, content FROM promotion_payloads WHERE payload_hash = ?"
@@ -140,6 +141,11 @@ class Registry:
             if self.get(candidate.id).state in ("deprecated", "disabled"):
                 self._move(candidate, "candidate", reason)
             self._move(candidate, "active", reason, proof.run_id if proof else None)
+
+    def retire(self, scenario: str, environment: str, reason: str) -> None:
+        with self.store.transaction(SCHEMA):
+            if active := self.active(scenario, environment):
+                self._move(active, "deprecated", reason)
 
     def _move(self, candidate: Candidate, state: State, reason: str, evidence: str | None = None) -> None:
         db = self.store.open(SCHEMA)

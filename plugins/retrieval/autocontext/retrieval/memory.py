@@ -49,7 +49,8 @@ class LocalMemory:
     """In a SQLite file or, with no path, for the life of the process."""
 
     def __init__(self, path: str | PathLike[str] | None = None) -> None:
-        self._store, self._lock = Store(Path(path).absolute() if path else None), threading.Lock()
+        self.path = Path(path).absolute() if path else None
+        self._store, self._lock = Store(self.path), threading.Lock()
 
     def remember(self, text: str, kind: Kind = "fact", tenant: str = "") -> int:
         text = clip(without_secrets(text.strip()), LONGEST_MEMORY).encode(errors="replace").decode()

@@ -140,9 +140,9 @@ async def capabilities(params: Nothing, call: Call) -> Capabilities:
         if "list" in ops
         else []
     )
-    knowledge = app.settings.path(
-        "KNOWLEDGE_ROOT", project_key="knowledge_dir", default=app.settings.root / "knowledge"
-    )
+    listed = unstructure(await app.operation("scenario list").perform({}, call)) if "scenario list" in ops else {}
+    known = sorted({*(run["scenario"] for run in runs), *(one["name"] for one in listed.get("scenarios", ()))})
+    knowledge = app.settings.knowledge_folder
     shown = ("provider", "model", "default_scenario", "gens", "runs_dir", "knowledge_dir", "db_path")
     return Capabilities(
         version=metadata.version("autoctx-kernel"),
@@ -152,7 +152,7 @@ async def capabilities(params: Nothing, call: Call) -> Capabilities:
         ),
         providers=tuple(plugins.offers("providers", Backend)),
         scorers=tuple(plugins.offers("scorers", Offer)),
-        scenarios=tuple(sorted({run["scenario"] for run in runs})),
+        scenarios=tuple(known),
         concept_model=CONCEPTS,
         project=Project(
             root=str(app.settings.root),

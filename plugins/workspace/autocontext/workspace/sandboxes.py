@@ -4,7 +4,8 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -15,7 +16,7 @@ import attrs
 from autocontext.background import invoke
 from autocontext.errors import AutoctxError
 from autocontext.workspace.paths import PathRules
-from autocontext.workspace.processes import Finished, Limits, run_process
+from autocontext.workspace.processes import Finished, Limits, Process, run_process
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
@@ -89,20 +90,36 @@ class LocalSandbox(Sandbox):
     env: Mapping[str, str] = attrs.Factory(dict)
 
     async def run(self, command: str, place: Place, limits: Limits) -> Finished:
+        async with self._confined(["/bin/sh", "-c", command], place) as (argv, environment):
+            ended = await run_process(argv, "", cwd=Path(place.cwd), environment=environment, limits=limits)
+        if ended.status and ended.stderr.startswith(f"{Path(argv[0]).name}:"):
+            raise SandboxError(f"The sandbox could not start, so nothing was run. {ended.stderr.strip()}")
+        return ended
+
+    @asynccontextmanager
+    async def started(self, program: Sequence[str], place: Place) -> AsyncIterator[Process]:
+        """A program to converse with."""
+        async with self._confined(program, place) as (argv, environment):
+            process = await Process.start(argv, cwd=Path(place.cwd), environment=environment)
+            try:
+                yield process
+            finally:
+                await process.stop()
+
+    @asynccontextmanager
+    async def _confined(self, program: Sequence[str], place: Place) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
         name = {"linux": "bwrap", "darwin": "sandbox-exec"}.get(sys.platform, "")
-        if not (program := name and shutil.which(name)):
+        if not (confiner := name and shutil.which(name)):
             raise SandboxError("There is no sandbox here, so no command is run. On Linux, install bubblewrap.")
         await invoke(lambda: place.masks)
         with TemporaryDirectory(prefix="autoctx-") as made:
             scratch = os.path.realpath(made)
-            confine = self._bubblewrap(place) if name == "bwrap" else ["-p", self._profile(place, scratch)]
+            rules = self._bubblewrap(place) if name == "bwrap" else ["-p", self._profile(place, scratch)]
             home = "/tmp" if name == "bwrap" else scratch
-            environment = {"PATH": PATH, "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8", **self.env}
-            argv = [program, *confine, "/bin/sh", "-c", command]
-            ended = await run_process(argv, "", cwd=Path(place.cwd), environment=environment, limits=limits)
-        if ended.status and ended.stderr.startswith(f"{name}:"):
-            raise SandboxError(f"The sandbox could not start, so nothing was run. {ended.stderr.strip()}")
-        return ended
+            yield (
+                [confiner, *rules, *program],
+                {"PATH": PATH, "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8", **self.env},
+            )
 
     def _bubblewrap(self, place: Place) -> list[str]:
         etc = (f"/etc/{name}" for name in (*_ETC, *(_NETWORK_ETC if self.network else ())))

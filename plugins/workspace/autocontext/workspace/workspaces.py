@@ -1,7 +1,9 @@
 """The files, the shell and the grants that an agent has, and nothing beyond them."""
 
+import glob
 import os
 import posixpath
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -61,7 +63,9 @@ class Workspace:
 
     def restricted(self, *, deny: Iterable[str] = (), read_only: bool = False) -> "Workspace":
         rules = self.place.rules
-        stricter = attrs.evolve(rules, deny=(*rules.deny, *deny), read_only=rules.read_only or read_only)
+        stricter = attrs.evolve(
+            rules, deny=(*rules.deny, *_patterns(deny, self.place.root)), read_only=rules.read_only or read_only
+        )
         return attrs.evolve(self, place=attrs.evolve(self.place, rules=stricter))
 
     def for_child(self) -> "Workspace":
@@ -194,6 +198,13 @@ class _Recorder:
         )
 
 
+def _patterns(given: Iterable[StrPath] | StrPath, root: PurePosixPath) -> tuple[str, ...]:
+    """A whole path into the workspace is the same as one from its root."""
+    several = [given] if isinstance(given, str | os.PathLike) else given
+    named = (os.path.expanduser(os.fspath(one)) for one in several)  # noqa: PTH111 - a Path would drop a closing slash
+    return tuple(re.sub(f"^(?:{re.escape(str(root))}|{re.escape(glob.escape(str(root)))})/", "/", one) for one in named)
+
+
 def memory_workspace(files: Mapping[str, str | bytes] | None = None, *, cwd: str = "/") -> Workspace:
     """It has no shell but its grants."""
     root = PurePosixPath("/")
@@ -207,7 +218,7 @@ def local_workspace(folder: StrPath, *, sandbox: Sandbox | None = None, deny: It
     """`deny` takes the place of the usual names of secrets."""
     if not (root := Path(folder).expanduser().resolve()).is_dir():
         raise InputError(f"The workspace {folder} is not a folder.")
-    place = Place(PurePosixPath(root), PurePosixPath(root), PathRules(deny=tuple(deny)))
+    place = Place(PurePosixPath(root), PurePosixPath(root), PathRules(deny=_patterns(deny, PurePosixPath(root))))
     return Workspace(LocalFiles(root), place, sandbox or LocalSandbox())
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Literal
@@ -31,10 +31,14 @@ class Checkout:
     folder: Path
     """What corresponds to the folder that it was made from."""
     git_folder: Path
+    tree: Path
 
 
 @asynccontextmanager
-async def checked_out(folder: Path, worktree: Worktree) -> AsyncIterator[Checkout]:
+async def checked_out(
+    folder: Path, worktree: Worktree, unfinished: Callable[[], bool] = bool
+) -> AsyncIterator[Checkout]:
+    """It is kept while the work in it is `unfinished`."""
     name = worktree.name or f"task-{os.urandom(4).hex()}"
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise InputError(f"A worktree's name has up to 64 letters, digits, dots and dashes, not {name!r}.")
@@ -50,11 +54,11 @@ async def checked_out(folder: Path, worktree: Worktree) -> AsyncIterator[Checkou
     inside = tree / folder.relative_to(repository)
     inside.mkdir(parents=True, exist_ok=True)
     try:
-        yield Checkout(name, inside, git_folder)
+        yield Checkout(name, inside, git_folder, tree)
     finally:
         # What an earlier task left in a reused one is work too.
         unchanged = worktree.cleanup == "unchanged" and not reused and await _fingerprint(tree) == before
-        if unchanged or worktree.cleanup == "always":
+        if unchanged or (worktree.cleanup == "always" and not unfinished()):
             await _git(repository, "worktree", "remove", "--force", str(tree))
 
 

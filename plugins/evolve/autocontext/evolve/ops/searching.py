@@ -1,14 +1,18 @@
 """`solve`, `run`, `shrink` and `resume`."""
 
 import secrets
+from collections.abc import Mapping
+from pathlib import Path
 
 import attrs
 
-from autocontext.calls import ModelOptions, NoProviderError, Roles, Route, Session
+from autocontext.calls import DEFAULT_MAX_COST, ModelOptions, NoProviderError, Roles, Route, Session
 from autocontext.errors import InputError
+from autocontext.evolve.arena import arena_of
 from autocontext.evolve.cast import BASELINE, Cast, Functions
-from autocontext.evolve.drafting import Draft, Live, draft, redraft
+from autocontext.evolve.drafting import Draft, Live, draft
 from autocontext.evolve.job import Job
+from autocontext.evolve.naming import draft_named, moved, scenario_named
 from autocontext.evolve.options import SearchOptions, Solve
 from autocontext.evolve.planning import (
     Plan,
@@ -19,21 +23,22 @@ from autocontext.evolve.planning import (
     require_provable_margin,
     require_rows,
 )
-from autocontext.evolve.proposing.roles import INSTRUCTIONS
 from autocontext.evolve.report import Report
 from autocontext.evolve.runner import Runner
-from autocontext.evolve.runs import Run, Runs, checked_name
+from autocontext.evolve.runs import Run, Runs
 from autocontext.evolve.synthesis import draft_without_data
 from autocontext.evolve.userfunctions import import_function
-from autocontext.knowledge import Bundle, Shelf
-from autocontext.operations import Call, param
-from autocontext.promotion import Candidate, Provenance, Registry
+from autocontext.knowledge import TRIAL, Bundle, Library, Shelf, checked_name
+from autocontext.operations import Call, param, parameters
+from autocontext.promotion import PRODUCTION, Candidate, Provenance, Registry
 
 
 @attrs.frozen(kw_only=True)
 class RunAgain(SearchOptions):
     name: str = param("The scenario.", "", positional=True)
     scenario: str = param("The scenario, as an option.", "", metavar="NAME")
+    no_model: bool = param("Search a game by numbers alone.", False)
+    output_dir: Path | None = param("Keep runs and knowledge in this folder.", None, metavar="FOLDER", local_only=True)
 
 
 @attrs.frozen(kw_only=True)
@@ -57,11 +62,29 @@ async def solve(params: Solve, call: Call) -> Report | Plan:
 async def run(params: RunAgain, call: Call) -> Report | Plan:
     """The data files are read again, so rows added since count. The model is the one used before, unless
     another is configured."""
-    name = params.name or params.scenario or call.app.settings.get(project_key="default_scenario")
-    if not name:
-        raise InputError("Name a scenario. `autoctx list` shows them.")
-    earlier = _latest_job(call, name)
-    return await start(call, redraft(earlier), params, Functions(), earlier)
+    return await run_again(call, params, Functions())
+
+
+async def run_share(call: Call, options: Mapping[str, object], usual_usd: float) -> Report:
+    """One of several runs, which has only its part of the default ceiling."""
+    report = await run_again(call, parameters(options, RunAgain), Functions(), usual_usd)
+    assert isinstance(report, Report)
+    return report
+
+
+async def run_again(
+    call: Call, params: RunAgain, given: Functions, usual_usd: float = DEFAULT_MAX_COST
+) -> Report | Plan:
+    name = scenario_named(call, params.name or params.scenario)
+    with moved(call, params.output_dir) as there:
+        drafted, earlier = draft_named(name, params.seed, there.app, call.app)
+        if params.no_model and not (
+            drafted.recipe.task.kind and not arena_of(call.app, drafted.recipe.task).needs_model
+        ):
+            raise InputError(f"{name} cannot be searched without a model.")
+        return await start(
+            there, attrs.evolve(drafted, no_model=params.no_model, usual_usd=usual_usd), params, given, earlier
+        )
 
 
 async def shrink(params: Shrink, call: Call) -> Report | Plan:
@@ -72,24 +95,15 @@ async def shrink(params: Shrink, call: Call) -> Report | Plan:
 
 
 async def economise(call: Call, params: Shrink, given: Functions) -> Report | Plan:
-    earlier = _latest_job(call, params.name)
-    drafted = redraft(earlier)
+    drafted, earlier = draft_named(params.name, params.seed, call.app)
+    if not earlier or drafted.recipe.task.kind:
+        raise InputError(f"Only a scenario that `solve` has made can be shrunk, and {params.name} is none.")
     rules = attrs.evolve(drafted.recipe.rules, locks=tuple(dict.fromkeys(drafted.recipe.rules.locks + params.locks)))
     drafted = attrs.evolve(drafted, recipe=attrs.evolve(drafted.recipe, rules=rules), margin=params.margin / 100)
     if earlier.task.has_program and params.model not in ("", earlier.models["coach"].model):
         raise InputError("Your agent calls its own models, so only its context can be shrunk. Leave out --model.")
     options = attrs.evolve(params, max_tokens=params.max_tokens or earlier.max_tokens)
     return await start(call, drafted, options, given, earlier)
-
-
-def _latest_job(call: Call, name: str) -> Job:
-    """With the model that the scenario uses, which a cheaper one that failed its proof has not replaced."""
-    runs = Runs(call.app.store)
-    latest = runs.find(name)
-    job = runs.job(latest)
-    if job.swaps_model and not (latest.report and latest.report.verdict == "promoted"):
-        return attrs.evolve(job, models=job.models | {"competitor": job.models[BASELINE]})
-    return job
 
 
 async def resume(params: Resume, call: Call) -> Report:
@@ -113,20 +127,27 @@ async def start(
     call: Call, drafted: Draft, options: SearchOptions, given: Functions, earlier: Job | None = None
 ) -> Report | Plan:
     app, runs = call.app, Runs(call.app.store)
-    run_id = _run_id(options)
+    options = attrs.evolve(options, run_id=(run_id := _run_id(options)))
+    library = Library(app, drafted.recipe.task.name, TRIAL + options.sandbox if options.sandbox else PRODUCTION)
+    if options.sandbox and not library.folder.is_dir():
+        raise InputError(f"{library.scenario} has no sandbox {options.sandbox!r}. `autoctx sandbox list` shows them.")
+    drafted = attrs.evolve(drafted, recipe=attrs.evolve(drafted.recipe, calibration=library.calibration()))
     cast = Cast.of(
         call,
         drafted.recipe.task,
         given,
         metered=drafted.recipe.is_metered(options.max_cost),
         repeats=drafted.recipe.repeats,
+        calibration=drafted.recipe.calibration,
     )
     models = cast.models
 
     roles = Roles(app, options)
 
     async def route(role: str) -> Route:
-        before = earlier.models.get(role) if earlier else None
+        if drafted.no_model:
+            raise NoProviderError
+        before = earlier.models.get(role) if earlier and earlier.has_model else None
         if drafted.margin is not None and before and role != "competitor":
             # The options name the cheaper model, which is not to write its own lessons or judge its own answers.
             return await roles.pinned(role, before)
@@ -134,20 +155,20 @@ async def start(
 
     async with Session(call, run_id, concurrency=options.concurrency) as session:
         try:
-            await cast.engage(session, [*INSTRUCTIONS, *cast.judges], route, options.max_tokens)
+            await cast.engage(session, cast.roles, route, options.max_tokens)
             if drafted.margin is not None and earlier and not cast.program:
                 await _engage_baseline(session, roles, cast, earlier)
         except NoProviderError:
             if not options.dry_run:
                 raise
             models.clear()
-        job = make_job(call, drafted, options, cast.scorer, models)
-        plan = make_plan(call, drafted, job, cast.scorer, models)
+        job = make_job(call, drafted, options, cast)
+        plan = make_plan(call, drafted, job, cast)
         if options.dry_run:
             return plan
         require_rows(job)
         require_cheaper_model(models)
-        require_provable_margin(call, job, cast.scorer)
+        require_provable_margin(call, job, cast)
         require_one_call_fits(job, models["competitor"])
         for model in models.values():
             model.route.require_key()
@@ -155,7 +176,7 @@ async def start(
             if runs.get(run_id):
                 raise InputError(f"Run {run_id} exists. Continue it with `autoctx resume {run_id}`, or use another id.")
             baseline = _baseline(call, job, run_id, models["competitor"].max_tokens)
-            new = Run(run_id, job.task.name, job.ceiling.calls, baseline.id)
+            new = Run(run_id, job.task.name, job.environment, job.ceiling.calls, baseline.id)
             runs.create(new, job)
             call.listener.say(f"Run {run_id}\n\n{plan.render()}\n")
             return await Runner(call, new, job, session, cast).finish()
@@ -182,12 +203,15 @@ async def carry_on(call: Call, name: str, given: Functions) -> Report:
             given,
             metered=job.recipe.is_metered(None if job.ceiling.unpriced else job.ceiling.usd),
             repeats=job.recipe.repeats,
+            calibration=job.recipe.calibration,
         )
         async with Session(call, run_id, concurrency=job.concurrency) as session:
             others = [role for role in job.models if role != "competitor"]
             roles = Roles(call.app, ModelOptions())
 
             async def route(role: str) -> Route:
+                if not job.has_model:
+                    raise NoProviderError
                 first, *spares = [
                     await roles.pinned(role, ref) for ref in (job.models[role], *job.spares.get(role, ()))
                 ]
@@ -205,12 +229,14 @@ def _run_id(options: SearchOptions) -> str:
 
 def _baseline(call: Call, job: Job, run_id: str, max_tokens: int) -> Candidate:
     """The context to beat. Until one has been promoted, that is the user's latest prompt."""
-    registry = Registry(call.app.store)
+    registry, library = Registry(call.app.store), Library(call.app, job.task.name, job.environment)
+    before = library.active()
     with Runs(call.app.store).transaction():
-        if (active := registry.proven(job.task.name, job.environment)) and active.id != job.displaces:
-            return active
-        bundle = Bundle(job.task, max_tokens, None, job.start.items)
-        seed = Shelf(registry).keep(bundle, job.environment, Provenance("human", run_id))
-        if not active:
-            registry.activate(seed, "the prompt that the scenario starts from")
-        return seed
+        baseline = registry.standing(job.task.name, job.environment)
+        if not baseline or baseline.id == job.displaces:
+            bundle, standing = Bundle(job.task, max_tokens, None, job.start.items), baseline
+            baseline = Shelf(registry).keep(bundle, job.environment, Provenance("human", run_id))
+            if not standing:
+                registry.activate(baseline, "the prompt that the scenario starts from")
+    library.publish([before.context] if before else [], f"the start of {run_id}")
+    return baseline

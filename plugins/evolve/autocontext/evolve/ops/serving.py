@@ -280,7 +280,12 @@ def _cautions(bundle: Bundle, model: RoleModel, scored: Sequence[Case]) -> list[
 
 
 def _find(call: Call, name: str) -> Bundle:
-    return Bundle.read(Path(name)) if is_bundle_path(name) else Shelf(Registry(call.app.store)).active(name)
+    bundle = Bundle.read(Path(name)) if is_bundle_path(name) else Shelf(Registry(call.app.store)).active(name)
+    if bundle.task.kind:
+        raise InputError(
+            f"{name} takes no inputs of yours. See what it has learned: autoctx show {bundle.task.name} --best"
+        )
+    return bundle
 
 
 def _columns(bundle: Bundle) -> Columns:

@@ -1,19 +1,15 @@
 """`list`, `status`, `show`, `lineage`, `watch` and `export`."""
 
 import asyncio
-from pathlib import Path
-from typing import Literal
 
 import attrs
 
-from autocontext.artifacts import Artifacts
 from autocontext.calls import Bill, SqliteLedger
-from autocontext.errors import InputError
 from autocontext.evolve.lineage import Lineage
-from autocontext.evolve.report import SYNTHETIC_NOTE, Report, RunVerdict
+from autocontext.evolve.report import Report, RunVerdict
 from autocontext.evolve.runs import Run, Runs, State
 from autocontext.evolve.tree import Tree
-from autocontext.knowledge import Bundle, Shelf, playbook, static_prompt
+from autocontext.knowledge import Bundle, Shelf, playbook
 from autocontext.operations import Call, Result, param
 from autocontext.promotion import Registry
 from autocontext.sessions import SessionLog, Summary, run_session_id
@@ -37,14 +33,6 @@ class ListRuns:
 @attrs.frozen
 class Show(Which):
     best: bool = param("Show the best context that the run found.", False)
-
-
-@attrs.frozen
-class Export:
-    run: str = param("A run for its best context, or a scenario for its active one.", positional=True)
-    format: Literal["bundle", "prompt"] = param("A bundle holds any context; a prompt, only a static one.", "bundle")
-    output: Path | None = param("Write to this file, not to stdout.", None, flags=("-o", "--output"), local_only=True)
-    force: bool = param("Replace that file even if it is not a bundle.", False, local_only=True)
 
 
 @attrs.frozen
@@ -113,16 +101,6 @@ class Shown(Result):
         return "\n".join([*self.generations, "", (self.report or self.run).render(), *session]).strip()
 
 
-@attrs.frozen
-class Exported(Result):
-    content: str
-    proven: bool
-    path: Path | None
-
-    def render(self) -> str:
-        return f"Wrote {self.path}" if self.path else self.content.rstrip("\n")
-
-
 async def list_runs(params: ListRuns, call: Call) -> RunList:
     return RunList(tuple(_status(call, run) for run in Runs(call.app.store).latest(params.scenario, params.limit)))
 
@@ -135,7 +113,7 @@ async def status(params: Which, call: Call) -> Status:
 async def show(params: Show, call: Call) -> Shown:
     runs = Runs(call.app.store)
     run = runs.find(params.run)
-    bundle = _best(call, run)
+    bundle = best_of(call, run)
     best = playbook(bundle.context) if params.best else None
     now, generations = _status(call, run), tuple(map(str, runs.generations(run)))
     return Shown(now, generations, run.report, best, bundle.proven, now.runtime_session)
@@ -164,32 +142,6 @@ async def watch(params: Which, call: Call) -> Status:
         run = runs.find(run.id)
 
 
-async def export(params: Export, call: Call) -> Exported:
-    """A bundle is one file to commit and deploy. Load it with `autocontext.knowledge.load(PATH)`."""
-    run = Runs(call.app.store).find(params.run)
-    bundle = _best(call, run) if run.id == params.run else Shelf(Registry(call.app.store)).active(run.scenario)
-    content = bundle.dumps() if params.format == "bundle" else static_prompt(bundle.context) + "\n"
-    if not bundle.proven:
-        call.listener.say(UNPROVEN)
-    if bundle.task.synthetic:
-        call.listener.say(SYNTHETIC_NOTE)
-    if params.output is None:
-        return Exported(content, bundle.proven, None)
-    path = params.output.resolve()
-    if path.is_dir():
-        raise InputError(f"{params.output} is a folder. Name a file in it.")
-    if path.exists() and not (params.force or (params.format == "bundle" and _is_bundle(path))):
-        raise InputError(f"{params.output} exists. Choose another name, or replace it with --force.")
-    return Exported(content, bundle.proven, Artifacts(path.parent, call.app.bus).write(path.name, content))
-
-
-def _is_bundle(path: Path) -> bool:
-    try:
-        return bool(Bundle.read(path))
-    except InputError:
-        return False
-
-
 def _status(call: Call, run: Run) -> Status:
     bill, report = SqliteLedger(call.app.store).bill(run.id), run.report
     return Status(
@@ -211,7 +163,7 @@ def _status(call: Call, run: Run) -> Status:
     )
 
 
-def _best(call: Call, run: Run) -> Bundle:
+def best_of(call: Call, run: Run) -> Bundle:
     """The finalist or, in an unfinished search, the best context so far."""
     runs, shelf = Runs(call.app.store), Shelf(Registry(call.app.store))
     bundle = shelf.bundle(shelf.registry.get(run.finalist or run.baseline))

@@ -6,18 +6,20 @@ from random import Random
 
 import attrs
 
+from autocontext.compaction import Compactor
 from autocontext.context import Context, Edit
 from autocontext.evolve.evaluation import Outcome
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.incumbent import Incumbent
 from autocontext.evolve.lineage import Lineage
 from autocontext.evolve.rules import Rules
-from autocontext.extensions import Bus
-from autocontext.knowledge import Task
+from autocontext.extensions import Bus, HookEvents
+from autocontext.knowledge import Heirloom, Task
 from autocontext.models import Model
 from autocontext.scenario import Case
 
 Failure = tuple[Case, Outcome]
+GUIDANCE = "coach_competitor_hints"
 BROAD = 6
 """The `reach` of an edit that changes how every input is answered."""
 
@@ -37,6 +39,11 @@ class Proposal:
     """It makes the context smaller, so it need only not lose."""
     probes: tuple[Case, ...] = ()
     """Rows to race first, because they are where it would show."""
+    steady: bool = False
+    """Chance hardly touches its race, so any lead will do."""
+    unopposed: bool = False
+    """There is nothing yet for it to beat."""
+    diagnosis: str = ""
 
 
 @attrs.frozen
@@ -60,6 +67,12 @@ class Setting:
     embedding_model: str = ""
     shrinking: bool = False
     """Whether the aim is a smaller context rather than a better one."""
+    dead_ends: Sequence[Edit] = ()
+    """Those of the run before."""
+    heirlooms: Sequence[Heirloom] = ()
+    guidance: Callable[[], str] = str
+    """The user's hints and feedback, as they are now."""
+    compactor: Compactor | None = None
 
 
 @attrs.frozen
@@ -95,7 +108,23 @@ class Brief:
 
     @cached_property
     def dead_ends(self) -> list[Edit]:
-        return [*self.lineage.abandoned_edits(), *(edit for past in self.history for edit in past.dead_ends)]
+        own = (edit for past in self.history for edit in past.dead_ends)
+        return [*self.setting.dead_ends, *self.lineage.abandoned_edits(), *own]
+
+    def background(self, components: Mapping[str, str], headings: Mapping[str, str], stage: str) -> str:
+        """The parts of a prompt, with the user's guidance, as extensions leave them and within their caps."""
+        setting, number = self.setting, len(self.history) + 1
+        components = setting.bus.announce(
+            HookEvents.CONTEXT_COMPONENTS,
+            components={**components, GUIDANCE: setting.guidance()},
+            scenario_name=setting.task.name,
+            run_id=setting.run_id,
+            generation=number,
+        )["components"]
+        if setting.compactor:
+            components = setting.compactor.fit(components, number, stage)
+        headings = {GUIDANCE: "What the user has said", **headings}
+        return "\n\n".join(f"# {headings.get(name, name)}\n{text}" for name, text in components.items() if text)
 
     def is_new(self, edit: Edit) -> bool:
         return edit not in self.dead_ends and self.context.edited(edit) != self.context

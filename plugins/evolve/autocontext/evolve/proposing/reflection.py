@@ -10,7 +10,7 @@ import attrs
 
 from autocontext import logs
 from autocontext.calls import ask_for, fan_out
-from autocontext.context import Edit, Item
+from autocontext.context import Edit
 from autocontext.errors import CallError
 from autocontext.evolve.proposing import BROAD, Brief, Failure, Proposal
 from autocontext.evolve.proposing.roles import (
@@ -22,10 +22,8 @@ from autocontext.evolve.proposing.roles import (
     PlacedRewrite,
     Rewrite,
 )
-from autocontext.extensions import HookEvents
-from autocontext.knowledge import INSTRUCTION
+from autocontext.knowledge import INSTRUCTION, lesson_item
 from autocontext.models import Message
-from autocontext.records import digest
 from autocontext.scenario import input_text
 from autocontext.text import abridge, clip, normalise, one_line
 
@@ -58,7 +56,7 @@ async def lessons(brief: Brief) -> list[Proposal] | None:
     if setbacks % 4 == 3:
         failures = await _by_cause(brief, failures)
     groups = [failures[start : start + FAILURES_PER_LESSON] for start in range(0, len(failures), FAILURES_PER_LESSON)]
-    background, kind = _background(brief), PlacedLesson if brief.components else Lesson
+    background, kind = _background(brief, "coach"), PlacedLesson if brief.components else Lesson
 
     async def coach(group: Sequence[Failure]) -> Lesson | None:
         return await _consult(brief, "coach", background, group, kind, lesson=LESSON_LENGTHS.stop, replaces=40)
@@ -93,15 +91,13 @@ async def lessons(brief: Brief) -> list[Proposal] | None:
             edit = Edit(f"Correct a lesson: {text}", (attrs.evolve(old, text=text),))
         else:
             cues = {"cues": " ".join(clip(input_text(case.inputs), 300) for case in cases)} if retrieved else {}
-            item = Item(
-                f"lesson-{digest(text)[:8]}", "lesson", text, inputs=cues, retrieved=retrieved, component=component
-            )
+            item = attrs.evolve(lesson_item(text, component), inputs=cues, retrieved=retrieved)
             edit = Edit(
                 f"Add a lesson{component and f' to {component}'}: {text}",
                 (item,),
                 tuple(displaced.id for displaced in islice(oldest, 1)),
             )
-        proposals.append(Proposal(edit, cases, must_help=True))
+        proposals.append(Proposal(edit, cases, must_help=True, diagnosis=reply.diagnosis))
     return proposals
 
 
@@ -114,7 +110,7 @@ async def rewrite(brief: Brief) -> list[Proposal] | None:
     short = all(len(item.text) < LONGEST_BOUND / 2 for item in targets.values())
     bound = {"instruction": LONGEST_BOUND} if short else {}
     kind: type[Rewrite | PlacedRewrite] = PlacedRewrite if brief.components else Rewrite
-    reply = await _consult(brief, "architect", _background(brief), failures, kind, **bound)
+    reply = await _consult(brief, "architect", _background(brief, "architect"), failures, kind, **bound)
     name = reply.component if isinstance(reply, PlacedRewrite) else ""
     if not reply or name not in targets or len(reply.instruction) in bound.values():
         return []
@@ -124,7 +120,7 @@ async def rewrite(brief: Brief) -> list[Proposal] | None:
         return []
     edit = Edit(f"Rewrite {name or 'the instruction'}: {one_line(text, 300)}", (attrs.evolve(old, text=text),))
     seen = tuple(case for case, _ in failures)
-    return [Proposal(edit, seen, must_help=True, reach=BROAD)] if brief.is_new(edit) else []
+    return [Proposal(edit, seen, must_help=True, reach=BROAD, diagnosis=reply.diagnosis)] if brief.is_new(edit) else []
 
 
 async def _by_cause(brief: Brief, failures: list[Failure]) -> list[Failure]:
@@ -162,7 +158,7 @@ async def _consult(
         return None
 
 
-def _background(brief: Brief) -> str:
+def _background(brief: Brief, role: str) -> str:
     task, context = brief.setting.task, brief.context
     prompt = [
         item.text for item in context.items if item.kind in ("instruction", "template") and item.id != INSTRUCTION
@@ -184,14 +180,7 @@ def _background(brief: Brief) -> str:
     if brief.components:
         named = (f"## {name}\n{item.text}" for name, item in context.instructions.items())
         components["current_playbook"] = "\n\n".join(named)
-    components = brief.setting.bus.announce(
-        HookEvents.CONTEXT_COMPONENTS,
-        components=components,
-        scenario_name=task.name,
-        run_id=brief.setting.run_id,
-        generation=len(brief.history) + 1,
-    )["components"]
-    return "\n\n".join(f"# {_HEADINGS.get(name, name)}\n{text}" for name, text in components.items() if text)
+    return brief.background(components, _HEADINGS, role)
 
 
 def _limits(brief: Brief) -> Iterator[str]:

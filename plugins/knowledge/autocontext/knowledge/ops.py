@@ -1,0 +1,189 @@
+"""`playbook`, `hints`, `feedback` and `archive`."""
+
+from difflib import unified_diff
+
+import attrs
+
+from autocontext.errors import InputError
+from autocontext.knowledge.archive import Archive, Entry
+from autocontext.knowledge.library import EDIT, HINTS, PLAYBOOK, Feedback, Library, Version
+from autocontext.knowledge.playbooks import Playbook
+from autocontext.operations import Call, Result, param
+from autocontext.text import aligned, one_line
+
+LONGEST_FEEDBACK = 200_000
+
+
+@attrs.frozen(kw_only=True)
+class Which:
+    scenario: str = param("The scenario.", positional=True)
+    sandbox: str = param("One of its trial copies.", "", metavar="ID")
+
+
+@attrs.frozen(kw_only=True)
+class AtVersion(Which):
+    version: int | None = param("A version. To roll back, the one before if not given.", None, minimum=1)
+
+
+@attrs.frozen(kw_only=True)
+class Between(Which):
+    old: int | None = param("If not given, the latest that differs.", None, flags=("--from",), minimum=1)
+    new: int | None = param("If not given, the file as it is.", None, flags=("--to",), minimum=1)
+
+
+@attrs.frozen(kw_only=True)
+class Hint(Which):
+    text: str = param("The advice.", positional=True)
+
+
+@attrs.frozen(kw_only=True)
+class Give:
+    scenario: str = param("The scenario.", positional=True)
+    output: str = param("The output that it is about.", "", flags=("-o", "--output"))
+    score: float | None = param("Your score for it, which sets the judge's scale.", None, minimum=0, maximum=1)
+    notes: str = param("What is good or bad, for the next generation.", "")
+
+
+@attrs.frozen(kw_only=True)
+class Latest:
+    scenario: str = param("The scenario.", positional=True)
+    limit: int = param("How many to show.", 20, minimum=1, maximum=100_000)
+
+
+@attrs.frozen(kw_only=True)
+class Query:
+    query: str = param('Words, and terms such as "task:NAME fitness:>0.8 proven:true".', "")
+    everything: bool = param("List the fittest of all, as with no query.", False, flags=("--list",))
+    limit: int = param("How many to show.", 20, minimum=1, maximum=1_000_000)
+
+
+@attrs.frozen
+class Text(Result):
+    text: str
+
+    def render(self) -> str:
+        return self.text.rstrip("\n")
+
+
+@attrs.frozen
+class Versions(Result):
+    versions: tuple[Version, ...]
+
+    def render(self) -> str:
+        return aligned((str(one.number), one.at[:19].replace("T", " "), one.reason) for one in self.versions)
+
+
+@attrs.frozen
+class Feedbacks(Result):
+    feedback: tuple[Feedback, ...]
+
+    def render(self) -> str:
+        rows = (
+            (f.at[:10], "" if f.score is None else f"{f.score:g}", one_line(f.output, 40), one_line(f.notes, 70))
+            for f in self.feedback
+        )
+        return aligned(rows) or "There is none."
+
+
+@attrs.frozen
+class Entries(Result):
+    entries: tuple[Entry, ...]
+
+    def render(self) -> str:
+        def row(e: Entry) -> tuple[str, ...]:
+            basis = "stand-in" if e.stand_in else "proven" if e.proven else "raced"
+            return e.gen_id, e.task, e.run, f"{e.fitness:.3f}", basis, one_line(e.change, 70)
+
+        heading = "ID", "TASK", "RUN", "FITNESS", "", "CHANGE"
+        return aligned([heading, *map(row, self.entries)]) if self.entries else "Nothing in the archive matches."
+
+
+async def show(params: AtVersion, call: Call) -> Text:
+    library = _existing(params, call)
+    if params.version:
+        return Text(_version(library, params.version).text)
+    active = library.active()
+    return Text(library.read(PLAYBOOK) or (Playbook.of(library.scenario, active.context).text if active else ""))
+
+
+async def versions(params: Which, call: Call) -> Versions:
+    return Versions(tuple(_existing(params, call).versions()))
+
+
+async def diff(params: Between, call: Call) -> Text:
+    library = _existing(params, call)
+    new = _version(library, params.new).text if params.new else library.read(PLAYBOOK)
+    earlier = (one for one in reversed(library.versions()[: params.new]) if one.text != new)
+    if not (old := _version(library, params.old) if params.old else next(earlier, None)):
+        return Text("")
+    names = f"version {old.number}", f"version {params.new}" if params.new else PLAYBOOK
+    return Text("\n".join(unified_diff(old.text.splitlines(), new.splitlines(), *names, lineterm="")))
+
+
+async def adopt(params: Which, call: Call) -> Text:
+    _existing(params, call).restore(None)
+    return Text(f"Your playbook is active, and unproven. A run must now beat it: autoctx run {params.scenario}")
+
+
+async def rollback(params: AtVersion, call: Call) -> Text:
+    """The version's context becomes active, and is recorded as unproven. The file as it was is kept as a version."""
+    library = _existing(params, call)
+    ours = [version for version in library.versions() if version.reason != EDIT]
+    edited = bool(ours) and ours[-1].text != library.read(PLAYBOOK)
+    earlier = (one for one in reversed(ours) if edited or one.candidate != ours[-1].candidate)
+    if not (version := _version(library, params.version) if params.version else next(earlier, None)):
+        raise InputError(f"{params.scenario} has no earlier version.")
+    library.restore(version)
+    return Text(f"Version {version.number} is active again, and is recorded as unproven.")
+
+
+async def hints(params: Which, call: Call) -> Text:
+    return Text(_own(params, call).read(HINTS))
+
+
+async def add_hint(params: Hint, call: Call) -> Text:
+    """A run that is under way has it from its next generation. It is for whoever writes edits."""
+    library = _own(params, call)
+    return Text(f"Added to {library.write(HINTS, f'{library.read(HINTS).rstrip()}{_bullet(params.text)}'.lstrip())}.")
+
+
+async def add_feedback(params: Give, call: Call) -> Text:
+    """Notes reach the next generation. A scored output calibrates the judge from the next run on."""
+    if not params.notes.strip() and (params.score is None or not params.output):
+        raise InputError("Give --notes, or an --output with its --score.")
+    if len(params.output) + len(params.notes) > LONGEST_FEEDBACK:
+        raise InputError(f"Feedback may have {LONGEST_FEEDBACK:,} characters at most.")
+    await call.app.operation("scenario show").perform({"name": params.scenario}, call)
+    Library(call.app, params.scenario).add_feedback(Feedback(params.output, params.score, params.notes))
+    return Text("Recorded.")
+
+
+async def list_feedback(params: Latest, call: Call) -> Feedbacks:
+    return Feedbacks(tuple(Library(call.app, params.scenario).feedback(params.limit)))
+
+
+async def archive(params: Query, call: Call) -> Entries:
+    return Entries(tuple(Archive(call.app.store).query(params.query, params.limit)))
+
+
+def _bullet(text: str) -> str:
+    return f"\n- {' '.join(text.split())}\n"
+
+
+def _own(params: Which, call: Call) -> Library:
+    return _existing(params, call) if params.sandbox else Library(call.app, params.scenario)
+
+
+def _existing(params: Which, call: Call) -> Library:
+    library = Library.find(call.app, params.scenario, params.sandbox)
+    if not (library.folder.is_dir() or library.active()):
+        raise InputError(
+            f"{params.scenario} has no playbook{params.sandbox and ' in that sandbox'} yet. A run makes one."
+        )
+    return library
+
+
+def _version(library: Library, number: int) -> Version:
+    if number > len(known := library.versions()):
+        raise InputError(f"{library.scenario} has no version {number}. The latest is {len(known)}.")
+    return known[number - 1]

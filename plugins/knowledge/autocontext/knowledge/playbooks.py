@@ -1,0 +1,166 @@
+"""A context as a Markdown file that its user may edit. It is patched, so their words and layout stay."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import attrs
+
+from autocontext.context import Context, Edit, Item
+from autocontext.errors import InputError
+from autocontext.knowledge.prompts import INSTRUCTION
+from autocontext.knowledge.views import ANSWER, HEADINGS, STRATEGY, fenced, works
+from autocontext.records import digest
+
+_PREFACE = "<!-- Edit this as you like. The next run starts from your version, and keeps what you wrote. -->"
+_PLACEHOLDER = "No playbook yet."
+_BLOCK = re.compile(
+    r"^(?P<comment><!--.*?(?:-->|\Z))"
+    r"|^(?P<fence>`{3,}|~{3,})[^\n]*\n(?P<code>.*?)\n?(?:^(?P=fence)[ \t]*$|\Z)"
+    r"|^(?P<level>#{1,6})[ \t]+(?P<heading>[^\n]*)"
+    r"|^[ \t]*(?:(?:[-*+]|\d{1,6}[.)])[ \t]+)?"
+    r"(?P<prose>\S[^\n]*(?:\n(?![-*+][ \t]|\d{1,6}[.)][ \t]|#{1,6} |`{3}|~{3}|<!--)[ \t]*\S[^\n]*)*)",
+    re.MULTILINE | re.DOTALL,
+)
+_SECTION = re.compile(rf"(?i)(instruction|{'|'.join(HEADINGS.values())})(?:: *([\w-]+))?")
+_LESSONS = re.compile(r"(?i)lessons?(?:: *([\w-]+))?")
+
+
+class _Span(NamedTuple):
+    name: str
+    """A section's heading in lower case; for a lesson, its component."""
+    text: str
+    start: int
+    end: int
+
+
+def lesson_item(text: str, component: str = "") -> Item:
+    return Item(f"lesson-{digest(text)[:8]}", "lesson", text, component=component)
+
+
+@attrs.frozen
+class Playbook:
+    """Whatever stands outside the sections that it knows is lessons: one for each bullet or paragraph."""
+
+    text: str
+
+    @classmethod
+    def of(cls, scenario: str, context: Context) -> "Playbook":
+        return cls(f"# Playbook: {scenario}\n\n{_PREFACE}\n").patched([], context)
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(self._spans)
+
+    @property
+    def lessons(self) -> list[str]:
+        return [span.text for span in self._spans[1]]
+
+    def changes(self, context: Context) -> Edit:
+        """How it differs from a context. A section that is missing changes nothing."""
+        sections, lessons = self._spans
+        written = {span.name: span.text for span in sections}
+        rewritten = (
+            _rewritten(item, written[heading.lower()])
+            for heading, (item, text) in _sections(context).items()
+            if written.get(heading.lower(), text).strip() != text.strip()
+        )
+        known, present = _lessons(context), dict.fromkeys((span.name, span.text) for span in lessons)
+        components = context.instructions
+        added = (
+            lesson_item(text, name if name in components else "") for name, text in present if (name, text) not in known
+        )
+        removed = tuple(item.id for key, item in known.items() if key not in present)
+        return Edit("Your edit of the playbook.", (*rewritten, *added), removed)
+
+    def patched(self, known: Sequence[Context], now: Context) -> "Playbook":
+        """Brought up to `now`, wherever it still says what one of the `known` contexts said."""
+        (sections, lessons), ours = self._spans, _lessons(now)
+        earlier = {key for context in known for key in _lessons(context)}
+        said = {(name.lower(), text.strip()) for context in known for name, (_, text) in _sections(context).items()}
+        written, present = {span.name: span for span in sections}, {span[:2] for span in lessons}
+        splices = [(s.start, s.end + 1, "") for s in lessons if s[:2] in earlier and s[:2] not in ours]
+        additions = ""
+        for heading, (_, text) in _sections(now).items():
+            if not (span := written.get(heading.lower())):
+                additions += f"\n## {heading}\n\n{fenced(text)}\n" if text else ""
+            elif span.text.strip() != text.strip() and (not known or (span.name, span.text.strip()) in said):
+                splices.append((span.start, span.end, fenced(text)))
+        for component in dict.fromkeys(name for name, _ in ours):
+            new = "".join(
+                f"\n- {t}" for n, t in ours if n == component and not ((n, t) in present or (n, t) in earlier)
+            )
+            if new and (end := self._end_of_lessons(component, splices)):
+                splices.append((end, end, new))
+            elif new:
+                additions += f"\n## Lessons{component and f': {component}'}\n{new}\n"
+        text = self.text
+        for start, end, new in sorted(splices, reverse=True):
+            text = text[:start] + new + text[end:]
+        return Playbook(text.rstrip("\n") + "\n" + additions if splices or additions else text)
+
+    def _end_of_lessons(self, component: str, removed: Sequence[tuple[int, int, str]]) -> int:
+        """Where a further bullet would fall under our own heading, or 0."""
+        gone = {start for start, _, _ in removed}
+        plain = (s for s in self._spans[1] if s.name == component and s.start not in gone)
+        return max((s.end for s in plain if self.text[s.start : s.end] == f"- {s.text}"), default=0)
+
+    @cached_property
+    def _spans(self) -> tuple[list[_Span], list[_Span]]:
+        sections, lessons = [], []
+        for heading, blocks in _by_heading(self.text):
+            if _SECTION.fullmatch(heading) and blocks and blocks[0]["fence"]:
+                first, *blocks = blocks
+                sections.append(_Span(heading.lower(), first["code"], *first.span()))
+                heading = ""
+            elif heading.lower().startswith("instruction") and _SECTION.fullmatch(heading) and blocks:
+                start, end = blocks[0].start(), blocks[-1].end()
+                sections.append(_Span(heading.lower(), self.text[start:end], start, end))
+                continue
+            own = _LESSONS.fullmatch(heading)
+            # Under "Never do this", a bullet without its heading would say the opposite.
+            prefix = f"{heading.rstrip(':')}: " if heading and not own else ""
+            for block in blocks:
+                text = " ".join((block["prose"] or block["code"] or "").split())
+                if any(map(str.isalnum, text)) and not text.startswith(_PLACEHOLDER):
+                    lessons.append(_Span((own and own[1]) or "", prefix + text, *block.span()))
+        return sections, lessons
+
+
+def _by_heading(text: str) -> Iterator[tuple[str, list[re.Match[str]]]]:
+    heading, blocks = "", list[re.Match[str]]()
+    for block in _BLOCK.finditer(text):
+        if block["level"]:
+            yield heading, blocks
+            heading, blocks = block["heading"].strip(), []
+            heading = "" if heading.lower().startswith("playbook") else heading
+        elif not block["comment"]:
+            blocks.append(block)
+    yield heading, blocks
+
+
+def _sections(context: Context) -> dict[str, tuple[Item, str]]:
+    """By heading: the item, and its text as it is shown."""
+    named, shown = context.instructions, works(context)
+    found = {f"Instruction: {name}": (item, item.text) for name, item in named.items()}
+    for item in context.items:
+        if item.id == INSTRUCTION and not named:
+            found["Instruction"] = item, item.text
+        elif item.id in HEADINGS and item.kind == "parameter":
+            found[HEADINGS[item.id]] = item, shown.get(HEADINGS[item.id], "")
+    return found
+
+
+def _lessons(context: Context) -> dict[tuple[str, str], Item]:
+    return {(item.component, " ".join(item.text.split())): item for item in context.items if item.kind == "lesson"}
+
+
+def _rewritten(item: Item, text: str) -> Item:
+    if item.id != STRATEGY:
+        return attrs.evolve(item, text=json.dumps(text) if item.id == ANSWER else text)
+    try:
+        return attrs.evolve(item, text=json.dumps(dict(json.loads(text))))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"The playbook's strategy is not a JSON object: {error}.") from error

@@ -1,0 +1,102 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from autocontext.compaction import ContextWindow, Ledger, check_fidelity, compact_conversation, compress, deduplicate
+from autocontext.text import estimate_tokens
+from tests.playbooks import RULES, playbook
+
+PIECES = ["A rule. ", "not ", "word ", "\n", "\n\n", "# Head\n", "- ", "```\n", "日本語。", "7", "x" * 50, "é. B", "\t"]
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join), st.integers(0, 60))
+def test_the_budget_is_always_met_and_nothing_is_made_up(text, budget):
+    short = compress(text, budget)
+    remaining = iter("".join(text.split()))
+    assert estimate_tokens(short) <= budget
+    assert all(character in remaining for character in "".join(short.split()))
+    assert short == text or estimate_tokens(text) > budget
+
+
+def test_what_is_said_once_outlasts_what_is_repeated(kit):
+    kit.write("playbook.md", playbook(200_000))
+    result = kit.run("compress", "--input", "playbook.md", "--budget", 1000)
+    assert [rule for rule in RULES if rule not in result.stdout] == []
+    assert 970 <= estimate_tokens(result.stdout) <= 1000
+
+
+@pytest.mark.parametrize(
+    "text", ["".join(map(str, range(9000))), " ".join(f"w{n}x" for n in range(9000))], ids=["no spaces", "no stops"]
+)
+def test_a_text_without_sentences_is_cut_too(text):
+    assert 90 <= estimate_tokens(compress(text, 100)) <= 100
+
+
+def test_a_query_decides_what_is_kept_and_losses_are_listed(kit):
+    result = kit.json("compress", "--text", " ".join(RULES), "--ratio", 0.1, "--query", "batteries")
+    lost = result["lost"]
+    assert RULES[5] in result["text"]
+    assert (
+        check_fidelity("Wait 31 s.", "Wait.").numbers == ("31",),
+        "Helena" in lost["names"],
+        RULES[10] in lost["rules"],
+    ) == (True, True, True)
+    assert check_fidelity("Do not retry. Wait 5 s.", "Retry. Wait 5 s.").negations == ("Do not retry.",)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("Always retry on a time-out.", "Never retry on a time-out."),
+        ("Retry.", "Don't retry."),
+        ("Keep x < 5.", "Keep x > 5."),
+        ("Keep x = 5.", "Keep x != 5."),
+        ("Add 1.5 g.", "Add 15 g."),
+        ("Set it to -3.", "Set it to 3."),
+        ("Test before you deploy.", "Deploy before you test."),
+        ("Use plan A.", "Use plan."),
+    ],
+)
+def test_different_rules_are_never_merged(pair):
+    first, second = pair
+    assert deduplicate([first, second, f"- please {first.upper()}"]) == [first, second]
+
+
+def test_an_opposite_is_not_taken_for_a_repeat():
+    text = (
+        "".join(f"Always retry the upload {word}.\n" for word in ("now", "today", "twice")) + "Never retry the upload."
+    )
+    assert "Never" in compress(text, 14)
+
+
+def test_a_window_gives_its_room_by_priority_and_keeps_the_order():
+    window = ContextWindow(12)
+    for text, priority in (
+        ("Rules come first.", 1),
+        ("Idle talk about the weather.", 0.1),
+        ("The actual question?", 0.8),
+    ):
+        window.add(text, priority)
+    assert ([message["content"][:5] for message in window.messages()], window.tokens) == (["Rules", "The a"], 10)
+
+
+def test_a_conversation_keeps_its_ends():
+    turns = [{"role": role, "content": rule} for rule in RULES for role in ("user", "assistant")]
+    messages = [{"role": "system", "content": "Be kind."}, *turns, {"role": "user", "content": "And Norway?"}]
+    short = compact_conversation(messages, 120)
+    assert (short[0], short[-3:], "Norway carry" in short[1]["content"]) == (messages[0], messages[-3:], True)
+    assert sum(estimate_tokens(message["content"]) for message in short) <= 120
+
+
+def test_the_ledger_is_a_chain_that_survives_a_torn_line(tmp_path):
+    ledger = Ledger(tmp_path)
+    ledger.append("playbook", "x" * 403, "x", {})
+    with (tmp_path / "compactions.jsonl").open("a") as file:
+        file.write(json.dumps({"type": "other"}) + '\n{"type": "compa')
+    (tmp_path / "compactions.latest").unlink()
+    ledger.append("analysis", "y" * 9, "y", {})
+    first, second = ledger.entries()
+    assert (first["parentId"], first["tokensBefore"], second["parentId"]) == ("", 100, first["id"])
+    assert (tmp_path / "compactions.latest").read_text() == second["id"] + "\n"
