@@ -100,5 +100,6 @@ def measure(folder: str) -> None:
 if __name__ == "__main__":
     with socket.create_server(("127.0.0.1", 0)) as port, tempfile.TemporaryDirectory() as project:
         multiprocessing.Process(target=serve, args=(port,), daemon=True).start()
+        os.environ["AUTOCONTEXT_EMBEDDING_MODEL"] = "none"
         os.environ["AUTOCONTEXT_AGENT_BASE_URL"] = f"http://127.0.0.1:{port.getsockname()[1]}"
         measure(project)

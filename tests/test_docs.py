@@ -42,3 +42,10 @@ def test_every_tool_is_listed(kit):
         for op in kit.app().plugins.offers("operations", Op).values()
         if not op.local_only and f"`{op.tool}`" not in page
     ] == []
+
+
+def test_the_world_in_the_docs_can_be_played(kit):
+    [spec] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/scenarios.md").read_text(), re.DOTALL)
+    kit.write("knowledge/_custom_scenarios/door/spec.yaml", spec)
+    kit.model(lambda request: '{"action": "push", "arguments": [1]}')
+    assert 0 < kit.json("run", "door", "--iterations", 1)["best_score"] < 1
