@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 FLOORS = [
     ["mcp"],
+    ["experiments"],
     ["missions", "scenarios"],
     ["evolve", "flows", "setup"],
     ["agents", "clis", "judge", "knowledge"],

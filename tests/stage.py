@@ -49,6 +49,23 @@ class Stage(ExitStack):
         waiting = list(lines)
         self.improvise(lambda messages: waiting.pop(0) if waiting else messages[-1]["content"])
 
+    def configure(self, kit):
+        """Make this the model of every command."""
+        kit.write(".config/.gitignore", "*")
+        kit.write(".config/presets.yaml", json.dumps({"provider_name": "mock", "provider_presets": {"mock": self.llm}}))
+
+    def edit(self, *attempts):
+        """Write these files in each task, or those that a function of the task gives, and claim success."""
+        waiting = list(attempts)
+
+        def reply(messages):
+            if len(messages) > 2 or not waiting:
+                return "All done."
+            files = files(messages[1]["content"]) if callable(files := waiting.pop(0)) else files
+            return calls(*(("write_file", {"path": path, "content": text}) for path, text in files.items()))
+
+        self.improvise(reply)
+
     def trust_descriptions(self):
         """Play an agent that weighs parts, and a coach who reads its traces. Returns what the coach will say."""
         lesson = {"diagnosis": "", "lesson": "It gives the weight.", "replaces": "", "component": "tool-scales"}

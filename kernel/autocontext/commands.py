@@ -80,6 +80,8 @@ def _parameter(field: "attrs.Attribute[Any]") -> click.Parameter:
     multiple = get_origin(kind) is tuple
     if multiple:
         kind = get_args(kind)[0]
+    if dict in (kind, get_origin(kind)):
+        kind = _json_object
     if get_origin(kind) is Literal:
         kind = click.Choice(get_args(kind))
     required = field.default is attrs.NOTHING
@@ -93,5 +95,9 @@ def _parameter(field: "attrs.Attribute[Any]") -> click.Parameter:
         return click.Option(flags, is_flag=True, help=description)
     if "default" in schema:
         description += f"  [default: {schema['default']}]"
-    metavar = field.metadata.get("metavar") or {Path: "FILE", int: "N"}.get(kind)
+    metavar = field.metadata.get("metavar") or {Path: "FILE", int: "N", _json_object: "JSON"}.get(kind)
     return click.Option(flags, type=kind, required=required, multiple=multiple, metavar=metavar, help=description)
+
+
+def _json_object(text: str) -> object:
+    return json.loads(text)

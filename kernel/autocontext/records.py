@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import deque
 from collections.abc import Callable
+from difflib import get_close_matches
 from enum import EnumType
 from pathlib import Path
 from types import GenericAlias, NoneType, UnionType
@@ -61,7 +62,7 @@ def structure(data: object, kind: type[T]) -> T:
 
 
 def structure_known(data: Json, kind: type[T]) -> T:
-    """For another tool's files: keys that we do not know are passed over, at any depth, and so are nulls."""
+    """For another tool's files: nulls and unknown keys are passed over, at any depth, unless one looks misspelt."""
 
     def known(value: object, of: Any) -> object:
         if isinstance(value, list) and get_origin(of) is tuple:
@@ -69,12 +70,17 @@ def structure_known(data: Json, kind: type[T]) -> T:
         if not (isinstance(value, dict) and isinstance(of, type) and attrs.has(of)):
             return value
         fields = attrs.fields_dict(of)
+        for key in map(str, value.keys() - fields.keys()):
+            for meant in get_close_matches(key, fields.keys() - value.keys(), 1, cutoff=0.88):
+                raise ValueError(f"there is no key {key}; it should be {meant}")
         return {key: known(part, fields[key].type) for key, part in value.items() if key in fields and part is not None}
 
     return structure(known(data, kind), kind)
 
 
 def _explain(error: BaseException, kind: type | None) -> str:
+    if get_origin(kind) is Literal:
+        return f"expected one of {', '.join(map(str, get_args(kind)))}"
     return (
         str(error.args[0])
         if type(error) is ValueError or isinstance(error, InputError)

@@ -66,16 +66,23 @@ class Store:
         return FileLock(self.path.with_name(f"{self.path.name}.locks") / name, thread_local=False)
 
     @contextmanager
-    def exclusively(self, name: str, otherwise: str) -> Iterator[None]:
-        """Hold a lock, or refuse at once."""
+    def exclusively(self, name: str, otherwise: str, *, patience: float = 0) -> Iterator[None]:
+        """Hold a lock, or refuse. One that `is_held` asks about needs a moment's `patience`."""
         from filelock import Timeout
 
         try:
-            held = self.lock(name).acquire(blocking=False) if self.durable else nullcontext()
+            held = self.lock(name).acquire(timeout=patience) if self.durable else nullcontext()
         except Timeout as error:
             raise InputError(otherwise) from error
         with held:
             yield
+
+    def is_held(self, name: str) -> bool:
+        try:
+            with self.exclusively(name, "", patience=0.05):
+                return False
+        except InputError:
+            return True
 
     def close(self) -> None:
         if self._db is not None and self.durable:

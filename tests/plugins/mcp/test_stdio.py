@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 
 import pytest
@@ -10,6 +11,7 @@ from mcp import Client, StdioServerParameters
 from autocontext.sessions import SessionLog
 from tests.world import jsonl, parcels
 
+TESTED_APART = "repl_session|mission|campaign|experiment|dashboard"
 BY_SCENARIO = "get_playbook list_playbook_versions diff_playbook read_hints get_feedback sandbox_create"
 
 
@@ -81,7 +83,7 @@ def test_every_operation_is_a_tool(kit, options):
             return tools, results, [await client.call_tool(name, given) for name, given, _ in mistakes]
 
     tools, results, refusals = asyncio.run(session())
-    assert tools.keys() - {"run_repl_session"} == calls.keys()
+    assert {name for name in tools if not re.search(TESTED_APART, name)} == calls.keys()
     assert [tools[name].annotations.read_only_hint for name in ("list_runs", "solve_scenario")] == [True, False]
     assert "base_url" not in tools["solve_scenario"].input_schema["properties"]
     assert [name for name, result in results.items() if result.is_error] == []

@@ -1,18 +1,13 @@
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from autocontext.agents import Policy
 from autocontext.errors import InputError
+from tests.repositories import git
 from tests.stage import call
 
 WRITE, READ = call("write_file", path="a.txt", content="Changed."), call("read_file", path="a.txt")
-
-
-def git(*arguments):
-    identity = ["-c", "user.name=Ada", "-c", "user.email=ada@example.com"]
-    return subprocess.run(["git", *identity, *arguments], check=True, capture_output=True, text=True).stdout
 
 
 @pytest.fixture

@@ -14,14 +14,15 @@ from mcp.server.stdio import stdio_server
 
 
 @click.command("mcp-serve")
+@click.option("--tools", default="", metavar="COMMANDS", help="Only these commands' tools, such as experiment,mission.")
 @click.pass_obj
-def serve(plugins: Plugins) -> None:
+def serve(plugins: Plugins, tools: str) -> None:
     """Serve every operation as an MCP tool, on stdin and stdout."""
 
     async def run(app: App) -> None:
         async with stdio_server() as (read, write):
             with redirect_stdout(sys.stderr):
-                server = server_for(app)
+                server = server_for(app, tools.replace(",", " ").split())
                 await server.run(read, write, server.create_initialization_options())
 
     with reporting_errors(), App(plugins) as app:

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from importlib.metadata import version
 from typing import Any
 
@@ -21,11 +21,13 @@ INSTRUCTIONS = (
 )
 
 
-def server_for(app: App) -> Server[Any]:
-    operations = {}
-    for op in app.plugins.offers("operations", Op).values():
+def server_for(app: App, commands: Collection[str] = ()) -> Server[Any]:
+    operations, offered = {}, app.plugins.offers("operations", Op)
+    if unknown := set(commands) - {name.split()[0] for name in offered}:
+        raise InputError(f"There is no command {min(unknown)!r}. `autoctx --help` lists them.")
+    for op in offered.values():
         try:
-            if not op.local_only:
+            if not op.local_only and (not commands or op.name.split()[0] in commands):
                 operations[op.tool or op.name] = Operation.load(op, app.plugins)
         except PluginError as error:
             logs.logger().warning("tool left out", error=str(error))

@@ -9,7 +9,8 @@ from autocontext.promotion.paired import (
 )
 from autocontext.promotion.race import HIGH_BAR, LOW_BAR, SAVING_BAR, STEADY_BAR, USUAL_BAR, Bar, Race
 from autocontext.promotion.registry import PRODUCTION, Candidate, Evaluation, Provenance, Registry, Trial
-from autocontext.promotion.regression import Sample, mean_interval, smallest_visible_drop
+from autocontext.promotion.regression import Sample, smallest_visible_drop
+from autocontext.promotion.repeats import RepeatTest, mean_interval
 from autocontext.promotion.sealed import Claim, SealedRows
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "Provenance",
     "Race",
     "Registry",
+    "RepeatTest",
     "Sample",
     "SealedRows",
     "Trial",

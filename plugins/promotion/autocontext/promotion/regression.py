@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
-from statistics import NormalDist, fmean, pvariance, stdev
+from statistics import NormalDist, fmean, pvariance
 
 import attrs
 
@@ -32,23 +31,3 @@ class Sample:
 def smallest_visible_drop(before: Sample, now: Sample) -> float:
     """A drop larger than this is beyond noise."""
     return NormalDist().inv_cdf(1 - FALSE_ALARMS) * math.sqrt(before.uncertainty + now.uncertainty)
-
-
-def mean_interval(values: Sequence[float], confidence: float = 0.95) -> tuple[float, float]:
-    """Student's, for a few whole runs: too few for a bet, and each a mean, so near enough to normal."""
-    margin = _student(len(values) - 1, confidence) * stdev(values) / math.sqrt(len(values))
-    return fmean(values) - margin, fmean(values) + margin
-
-
-@cache
-def _student(freedom: int, confidence: float) -> float:
-    low, high, wanted = 0.0, math.pi / 2, confidence * _area(math.pi / 2, freedom)
-    while high - low > 1e-9:
-        angle = (low + high) / 2
-        low, high = (angle, high) if _area(angle, freedom) < wanted else (low, angle)
-    return math.sqrt(freedom) * math.tan(low)
-
-
-def _area(angle: float, freedom: int, strips: int = 400) -> float:
-    """With t as sqrt(freedom) * tan(angle), Student's density is in proportion to cos(angle) ** (freedom - 1)."""
-    return angle * fmean(math.cos((strip + 0.5) * angle / strips) ** (freedom - 1) for strip in range(strips))

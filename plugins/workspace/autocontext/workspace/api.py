@@ -1,8 +1,10 @@
+from autocontext.workspace.git import Git
 from autocontext.workspace.grants import CommandGrant
-from autocontext.workspace.paths import SECRETS, RefusedError
+from autocontext.workspace.paths import SECRETS, RefusedError, matches_any
 from autocontext.workspace.processes import Finished, Limits, Process, run_process
 from autocontext.workspace.remote import E2BSandbox, SshSandbox, VercelSandbox
 from autocontext.workspace.sandboxes import DockerSandbox, LocalSandbox, Place, Sandbox, SandboxError, Unconfined
+from autocontext.workspace.toolchains import toolchain_folders
 from autocontext.workspace.workspaces import Workspace, local_workspace, memory_workspace, remote_workspace
 from autocontext.workspace.worktrees import Worktree, checked_out
 
@@ -12,6 +14,7 @@ __all__ = [
     "DockerSandbox",
     "E2BSandbox",
     "Finished",
+    "Git",
     "Limits",
     "LocalSandbox",
     "Place",
@@ -26,7 +29,9 @@ __all__ = [
     "Worktree",
     "checked_out",
     "local_workspace",
+    "matches_any",
     "memory_workspace",
     "remote_workspace",
     "run_process",
+    "toolchain_folders",
 ]

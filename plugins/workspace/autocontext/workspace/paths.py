@@ -1,7 +1,7 @@
 """Which paths of a workspace are hidden, and which may only be read."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import translate
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -49,6 +49,12 @@ class PathRules:
     @cached_property
     def _protected(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
         return _compiled(self.protect)
+
+
+def matches_any(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """A test of paths, by the same rule."""
+    compiled = _compiled(patterns)
+    return lambda path: _matches(PurePosixPath(path), *compiled)
 
 
 def _compiled(patterns: Iterable[str]) -> tuple[re.Pattern[str], re.Pattern[str]]:

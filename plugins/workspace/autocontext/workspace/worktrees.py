@@ -11,7 +11,7 @@ from typing import Literal
 import attrs
 
 from autocontext.errors import InputError
-from autocontext.workspace.processes import Limits, run_process
+from autocontext.workspace.git import Git
 
 FOLDER = ".autoctx/worktrees"
 
@@ -42,8 +42,8 @@ async def checked_out(
     name = worktree.name or f"task-{os.urandom(4).hex()}"
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise InputError(f"A worktree's name has up to 64 letters, digits, dots and dashes, not {name!r}.")
-    found = await _git(folder, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
-    repository, git_folder = map(Path, found.splitlines())
+    repository = (await Git.around(folder)).folder
+    git_folder = Path(await Git(folder).line("rev-parse", "--path-format=absolute", "--git-common-dir"))
     if (tree := repository / FOLDER / name).resolve() != tree:
         raise InputError(f"{tree} is a link, so no worktree is made there.")
     if (reused := tree.exists()) and not (worktree.reuse and (tree / ".git").is_file()):
@@ -59,18 +59,17 @@ async def checked_out(
         # What an earlier task left in a reused one is work too.
         unchanged = worktree.cleanup == "unchanged" and not reused and await _fingerprint(tree) == before
         if unchanged or (worktree.cleanup == "always" and not unfinished()):
-            await _git(repository, "worktree", "remove", "--force", str(tree))
+            await Git(repository)("worktree", "remove", "--force", str(tree))
 
 
 async def _create(repository: Path, tree: Path, worktree: Worktree) -> None:
     tree.parent.mkdir(parents=True, exist_ok=True)
     if not (ignore := tree.parent / ".gitignore").is_symlink():
         ignore.write_text("*\n")
-    status = await _git(repository, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
-    changed = [entry[3:] for entry in status.split("\0") if entry]
+    changed = await Git(repository).uncommitted()
     if changed and worktree.dirty == "refuse":
         raise InputError(f"{repository} has changes that are not committed, such as {changed[0]}.")
-    await _git(repository, "worktree", "add", "--force", "--detach", str(tree), "HEAD")
+    await Git(repository)("worktree", "add", "--force", "--detach", str(tree), "HEAD")
     changed = changed if worktree.dirty == "copy" else []
     # All are removed first, since a file or a link may have become a folder.
     for target in (tree / path for path in changed):
@@ -86,13 +85,4 @@ async def _create(repository: Path, tree: Path, worktree: Worktree) -> None:
 async def _fingerprint(tree: Path) -> tuple[str, set[tuple[Path, int, int]]]:
     """Ignored files count, since a task's only result may be one."""
     files = ((path, path.lstat()) for path in tree.rglob("*") if not path.is_dir() or path.is_symlink())
-    return await _git(tree, "rev-parse", "HEAD"), {(path, found.st_size, found.st_ctime_ns) for path, found in files}
-
-
-async def _git(folder: Path, *arguments: str) -> str:
-    argv = ["git", "--no-optional-locks", "-c", f"core.hooksPath={os.devnull}", *arguments]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    ended = await run_process(argv, "", cwd=folder, environment=environment, limits=Limits(output_bytes=200_000_000))
-    if ended.status or ended.exceeded:
-        raise InputError(f"A worktree needs a git repository with a commit. git said: {ended.stderr.strip()[-300:]}")
-    return ended.stdout
+    return await Git(tree)("rev-parse", "HEAD"), {(path, found.st_size, found.st_ctime_ns) for path, found in files}

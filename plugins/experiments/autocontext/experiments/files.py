@@ -1,0 +1,70 @@
+"""An experiment's files, under either of the two sets of names that pi-autoresearch has used."""
+
+import json
+import re
+from pathlib import Path
+
+import attrs
+
+from autocontext.errors import InputError
+from autocontext.files import read_text
+
+ACTIVE = ".autoresearch-active"
+OWN = ("autoresearch.*", ".auto", ACTIVE)
+MOST_BYTES = 2_000_000
+_NAMES = {
+    "log": ("autoresearch.jsonl", ".auto/log.jsonl"),
+    "manifest": ("autoresearch.md", ".auto/prompt.md"),
+    "benchmark": ("autoresearch.sh", ".auto/measure.sh"),
+    "checks": ("autoresearch.checks.sh", ".auto/checks.sh"),
+    "ideas": ("autoresearch.ideas.md", ".auto/ideas.md"),
+    "settings": ("autoresearch.config.json", ".auto/config.json"),
+}
+_SCOPE = re.compile(r"(?ims)^#+[ \t]*(?:files in )?scope[ \t]*$(.*?)(?=^#|\Z)")
+_LISTED = re.compile(r"(?m)^[ \t]*[-*+][ \t]+(?:\**`([^`\n]+)`|\**([^\s,:;]*[^\s,:;*]\*?))")
+
+
+@attrs.frozen
+class Files:
+    folder: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> "Files":
+        """In that folder, or in the one inside it that its settings name."""
+        moved = (folder / str(cls(folder).settings.get("workingDir") or ".")).resolve()
+        if not moved.is_relative_to(folder.resolve()):
+            raise InputError(f"The workingDir in {cls(folder).path('settings')} leads out of {folder}.")
+        return cls(moved)
+
+    def name(self, role: str) -> str:
+        return _NAMES[role][any((self.folder / _NAMES[sign][1]).exists() for sign in ("log", "manifest", "settings"))]
+
+    def path(self, role: str) -> Path:
+        if not (path := self.folder / self.name(role)).resolve().is_relative_to(self.folder.resolve()):
+            raise InputError(f"{path} is a link that leads out of the project.")
+        return path
+
+    def read(self, role: str) -> str:
+        return read_text(path, MOST_BYTES) if (path := self.path(role)).exists() else ""
+
+    @property
+    def settings(self) -> dict[str, object]:
+        try:
+            return {**json.loads(self.read("settings") or "{}")}
+        except (ValueError, TypeError, RecursionError) as error:
+            raise InputError(f"{self.path('settings')} must hold a JSON object.") from error
+
+    @property
+    def most_runs(self) -> int | None:
+        return most if isinstance(most := self.settings.get("maxIterations"), int) and most > 0 else None
+
+    @property
+    def active(self) -> bool:
+        """Deleting either ends the loop."""
+        return self.path("manifest").exists() and (self.folder / ACTIVE).exists()
+
+    @property
+    def scope(self) -> list[str]:
+        """The paths listed under its manifest's "Files in scope"."""
+        section = _SCOPE.search(self.read("manifest"))
+        return [quoted or bare for quoted, bare in _LISTED.findall(section[1] if section else "")]

@@ -1,0 +1,246 @@
+"""Try, verify, keep or revert: the one step of missions, `meta` and the experiment loop."""
+
+import asyncio
+import json
+import sys
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from typing import Any
+
+import attrs
+
+from autocontext import background
+from autocontext.agents import Agent, Job, create_agent
+from autocontext.calls import DEFAULT_MAX_COST, ModelOptions, Roles, Session
+from autocontext.errors import AutoctxError, BudgetError, CallError, InputError
+from autocontext.missions.bench import Bench, bench_for
+from autocontext.missions.briefing import INSTRUCTIONS, briefing
+from autocontext.missions.records import OVER, Mission, Missions, Spending, State, Step, Verdict
+from autocontext.missions.verifiers import Verifier, by_checks, by_judge, by_measure
+from autocontext.models import Model, Reply, Request
+from autocontext.operations import Call
+from autocontext.records import unstructure
+from autocontext.redaction import redact
+from autocontext.text import count, one_line
+
+POLL_SECONDS = 0.25
+REPLIES_A_STEP = 60
+IDLE_STEPS = 3
+Ending = tuple[State, str]
+
+
+@attrs.define
+class Driver:
+    call: Call
+    mission_id: str
+    options: ModelOptions = attrs.Factory(ModelOptions)
+    most_steps: int | None = None
+    """For this sitting."""
+    on_step: Callable[[Step], None] = lambda step: None
+    halt: Callable[[bool], Ending | None] = lambda starting: None
+    """A reason from outside to stop. It is asked all along, and with True when a step is about to start."""
+    purse: Job | None = None
+    """A campaign's, from which this is paid too."""
+    _job: Job = attrs.field(init=False)
+    _before: Spending = attrs.field(init=False)
+    _started: float = attrs.field(init=False, factory=time.monotonic)
+    _taken: int = attrs.field(init=False, default=0)
+
+    @property
+    def missions(self) -> Missions:
+        return Missions(self.call.app.store)
+
+    async def run(self) -> Mission:
+        self.missions.get(self.mission_id)
+        with self.call.app.store.exclusively(self.mission_id, f"{self.mission_id} is running already.", patience=0.5):
+            if (mission := self.missions.change(self.mission_id, state="running", reason="")).state in OVER:
+                return mission
+            self._before, self._job = (
+                mission.spent,
+                purse_for(self.call, mission.name, mission.allowance.max_cost, mission.spent, self.purse),
+            )
+            ending: Ending = "interrupted", ""
+            try:
+                ending = await self._watched(asyncio.create_task(self._work(mission)))
+            except BudgetError as error:
+                ending = "budget_exhausted", str(error)
+            except AutoctxError as error:
+                ending = "failed", redact(str(error))
+                raise
+            finally:
+                mission = self.missions.change(mission.id, state=ending[0], reason=ending[1], spent=self._spent)
+        return mission
+
+    @property
+    def _spent(self) -> Spending:
+        paid, before = self._job.spent, self._before
+        return before + Spending(self._taken, time.monotonic() - self._started, paid.calls, paid.cost_usd)
+
+    async def _watched(self, work: "asyncio.Task[Ending]") -> Ending:
+        try:
+            while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
+                mission = self.missions.change(self.mission_id, spent=self._spent)
+                if mission.state != "running":
+                    return mission.state, mission.reason
+                if mission.spent.seconds > 60 * mission.allowance.max_minutes:
+                    return _out_of_time(mission)
+                if ending := self.halt(False):
+                    return ending
+            return work.result()
+        finally:
+            work.cancel()
+            await asyncio.wait([work])
+
+    async def _work(self, mission: Mission) -> Ending:
+        app, steps = self.call.app, self.missions.steps(mission.id)
+        tip = next((step.commit for step in reversed(steps) if step.verdict.keep), mission.base)
+        tree = (app.runs_folder / "missions" / mission.id / "tree").resolve()
+        async with AsyncExitStack() as stack:
+            bench = await stack.enter_async_context(bench_for(mission, tree, tip, app.settings.environ.get("PATH", "")))
+            agent = await stack.enter_async_context(await self._agent(mission, bench))
+            verify = by_measure if mission.measure else by_checks if mission.checks else await self._judge(stack)
+            if not steps:
+                steps.append(await self._look(bench, verify))
+            await bench.advance(bench.tip)
+            while not (ending := self._ending(mission, steps)):
+                self._taken += 1
+                self.missions.change(mission.id, spent=self._spent)
+                steps.append(await self._step(bench, agent, verify, steps))
+            return ending
+
+    async def _look(self, bench: Bench, verify: Verifier) -> Step:
+        for needed in map(self.missions.get, bench.mission.after):
+            if await bench.git.line("for-each-ref", f"refs/heads/{needed.branch}"):
+                await bench.merge(needed.branch)
+        if not (verdict := await verify(bench, bench.tip, None)).keep:
+            raise InputError(f"It must work before it can be improved. {verdict.said}")
+        return await self._record(bench, Step(0, "How things stood.", bench.tip, verdict))
+
+    async def _step(self, bench: Bench, agent: Agent, verify: Verifier, steps: list[Step]) -> Step:
+        await bench.show(bench.tip)
+        summary = await self._attempt(agent, briefing(bench.mission, steps))
+        title = one_line(
+            next((line for line in reversed(summary.splitlines()) if line.strip()), bench.mission.name), 72
+        )
+        commit, undone = await bench.candidate(
+            f"{title}\n\nStep {len(steps)} of {bench.mission.id}: {bench.mission.name}\n"
+        )
+        standing = next(step.verdict for step in reversed(steps) if step.verdict.keep)
+        verdict = (
+            await verify(bench, commit, standing) if commit else Verdict(False, "Nothing was changed that may be.")
+        )
+        return await self._record(bench, Step(len(steps), summary, commit, verdict, tuple(undone)))
+
+    async def _attempt(self, agent: Agent, message: str) -> str:
+        """Whatever it had done when it ran out of room is verified too."""
+        with self._job.entered():
+            task = agent.start(message)
+        try:
+            return (await task).text
+        except (CallError, BudgetError) as error:
+            if isinstance(error, BudgetError) and not task.spent.calls:
+                raise
+            return f"It was cut short. {redact(str(error))}"
+
+    async def _record(self, bench: Bench, step: Step) -> Step:
+        """The step is stored before the branch moves, and a resumed mission goes by what is stored."""
+        mission, artifacts = bench.mission, self.call.app.artifacts
+        place = f"missions/{mission.id}/checkpoints/step-{step.number:03}"
+        if step.number and step.commit:
+            artifacts.write(f"{place}.patch", await bench.git("diff-tree", "-p", "--binary", bench.tip, step.commit))
+        artifacts.write(
+            f"{place}.json", json.dumps({"version": 1, "mission": mission.id, **unstructure(step)}, indent=2)
+        )
+        self.missions.record(mission.id, step)
+        self.on_step(step)
+        if step.verdict.keep:
+            await bench.advance(step.commit)
+        fate = "at the start" if not step.number else f"step {step.number}, {'kept' if step.verdict.keep else 'undone'}"
+        self.call.listener.say(f"{mission.name}, {fate}: {one_line(step.verdict.said, 120)}")
+        self.call.listener.progress(step.number, mission.allowance.max_steps, mission.name)
+        return step
+
+    def _ending(self, mission: Mission, steps: list[Step]) -> Ending | None:
+        limits, spent, last = mission.allowance, self._spent, steps[-1]
+        kept = sum(step.verdict.keep for step in steps[1:])
+        if last.verdict.done:
+            return "completed", last.verdict.said if last.number else "Every check passed already, so nothing was done."
+        if spent.cost_usd is None and limits.max_cost is not None:
+            return "budget_exhausted", "Its agent reports no cost, so --max-cost cannot be kept."
+        if (spent.cost_usd or 0) >= (usd := DEFAULT_MAX_COST if limits.max_cost is None else limits.max_cost):
+            return "budget_exhausted", f"It has spent its ${usd:g}. Raise --max-cost."
+        if spent.seconds > 60 * limits.max_minutes:
+            return _out_of_time(mission)
+        if spent.steps >= limits.max_steps and not mission.measure:
+            return "budget_exhausted", f"It has taken its {count(limits.max_steps, 'step')}. Raise --max-steps."
+        if spent.steps >= limits.max_steps or self._taken == self.most_steps:
+            return "active", f"So far {kept} of {count(len(steps) - 1, 'step')} were kept."
+        if self._taken >= IDLE_STEPS and not any(step.commit for step in steps[-IDLE_STEPS:]):
+            return "failed", f"Its agent changed nothing in {IDLE_STEPS} steps. It said: {one_line(last.summary, 300)}"
+        return self.halt(True)
+
+    async def _agent(self, mission: Mission, bench: Bench) -> Agent:
+        given = {
+            name: value
+            for name in ("provider", "model", "base_url", "api_key", "effort", "max_tokens")
+            if (value := getattr(self.options, name))
+        }
+        agent: Agent = await background.invoke(
+            create_agent,
+            INSTRUCTIONS,
+            name="worker",
+            llm=given if "provider" in given else mission.llm | given,
+            workspace=bench.workspace,
+            policy="trusted" if mission.confinement.sandbox == "none" else "workspace",
+            max_steps=REPLIES_A_STEP,
+            environ=self.call.app.settings.environ,
+        )
+        model = agent.harness.model
+        if mission.allowance.max_cost is not None and not (model.priced or "agent" in model.features):
+            await agent.__aexit__()
+            raise InputError(f"The price of {model.ref} is unknown, so --max-cost cannot be kept. Use --max-steps.")
+        limits = mission.allowance
+        usd = DEFAULT_MAX_COST if limits.max_cost is None else limits.max_cost
+        self.call.listener.say(
+            f"{model.ref} works on {mission.branch}, for up to {count(limits.max_steps, 'step')}, "
+            f"{limits.max_minutes:g} minutes and ${usd:g}."
+        )
+        return agent
+
+    async def _judge(self, stack: AsyncExitStack) -> Verifier:
+        session = await stack.enter_async_context(Session(self.call, self.mission_id, fresh=True))
+        options = self.options if self.options.provider else attrs.evolve(self.options, **self._stored_model())
+        model = await session.model("judge", await Roles(self.call.app, options).route("judge", main=False))
+        return by_judge(_Charged(model, self._job), self.call.app.bus)
+
+    def _stored_model(self) -> dict[str, Any]:
+        return dict(self.missions.get(self.mission_id).llm)
+
+
+@attrs.frozen
+class _Charged:
+    model: Model
+    job: Job
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    async def complete(self, request: Request) -> Reply:
+        self.job.charge(reply := await self.model.complete(request))
+        return reply
+
+
+def _out_of_time(mission: Mission) -> Ending:
+    return "budget_exhausted", f"Its {mission.allowance.max_minutes:g} minutes are up. Raise --max-minutes."
+
+
+def purse_for(call: Call, name: str, max_cost: float | None, spent: Spending, outer: Job | None = None) -> Job:
+    """What is left of a ceiling. A call whose price is known only afterwards is counted between steps."""
+    job = Job(name, outer, is_flow=True)
+    job.open_account(call, sys.maxsize, None)
+    assert job.spending is not None
+    left = (DEFAULT_MAX_COST if max_cost is None else max_cost) - (spent.cost_usd or 0)
+    job.spending.budget.ceiling = attrs.evolve(job.spending.budget.ceiling, usd=max(left, 0))
+    return job

@@ -1,0 +1,306 @@
+"""`mission` and `meta`."""
+
+import secrets
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+
+from autocontext.calls import ModelOptions
+from autocontext.errors import InputError
+from autocontext.missions.driver import Driver
+from autocontext.missions.measuring import Measure
+from autocontext.missions.records import OVER, SCHEMA, Allowance, Confinement, Mission, Missions, State, Step
+from autocontext.operations import Call, Nothing, Result, param
+from autocontext.redaction import without_secrets
+from autocontext.text import aligned, count, one_line
+from autocontext.workspace import Git
+
+USUAL_STEPS, USUAL_MINUTES = 20, 480
+
+
+@attrs.frozen(kw_only=True)
+class Budgeted(ModelOptions):
+    max_steps: int | None = param(f"Attempts in all; {USUAL_STEPS} if not given.", None, minimum=1, maximum=100_000)
+    max_minutes: float | None = param(f"Working time in all; {USUAL_MINUTES} if not given.", None, minimum=0)
+    max_cost: float | None = param("US dollars in all; 10 if not given.", None, minimum=0, metavar="USD")
+
+    def over(self, before: Allowance | None = None) -> Allowance:
+        given: dict[str, Any] = {n: v for n in attrs.fields_dict(Allowance) if (v := getattr(self, n)) is not None}
+        return attrs.evolve(before or Allowance(USUAL_STEPS, USUAL_MINUTES, None), **given)
+
+
+@attrs.frozen(kw_only=True)
+class Working(Budgeted):
+    protect: tuple[str, ...] = param("A path that may not change, beside tests and their settings. Repeatable.", ())
+    allow: tuple[str, ...] = param("One of those that may change after all. Repeatable.", ())
+    include_dirty: bool = param("Start from your files as they are, not from the last commit.", False)
+    timeout: float = param("Seconds for one check.", 600.0, minimum=1)
+    sandbox: Literal["local", "none"] | None = param("Where the agent's code runs.", None, local_only=True)
+    network: bool = param("Let it use the network.", False, local_only=True)
+    readable: tuple[Path, ...] = param(
+        "A folder that it may read, such as a toolchain's. Repeatable.", (), local_only=True
+    )
+
+
+@attrs.frozen(kw_only=True)
+class _Checked(Working):
+    goal: str = param("What is wanted.")
+    test_command: str = param("It must exit with 0.", "", metavar="COMMAND")
+    lint_command: str = param("So must this.", "", metavar="COMMAND")
+    build_command: str = param("And this.", "", metavar="COMMAND")
+    scope: tuple[str, ...] = param("The only paths that may change. Repeatable.", ())
+
+    @property
+    def checks(self) -> dict[str, str]:
+        given = {"build": self.build_command, "lint": self.lint_command, "test": self.test_command}
+        return {name: command for name, command in given.items() if command.strip()}
+
+
+@attrs.frozen(kw_only=True)
+class Create(_Checked):
+    name: str = param("What to call it.", "")
+    type: Literal["code", "generic"] | None = param("With no command, it is generic, and a judge decides.", None)
+    repo_path: Path | None = param(
+        "Its repository. If not given: this one, or for a generic mission a new one.", None, metavar="FOLDER"
+    )
+
+
+@attrs.frozen(kw_only=True)
+class Meta(_Checked):
+    workdir: Path = param("The repository.", Path(), metavar="FOLDER")
+    measure: str = param("It prints `METRIC name=value`, or else is timed.", metavar="COMMAND")
+    direction: Literal["lower", "higher"] = param("Which is better.", "lower")
+
+
+@attrs.frozen(kw_only=True)
+class Which:
+    id: str = param("The mission.", metavar="ID")
+
+
+@attrs.frozen(kw_only=True)
+class Run(Budgeted):
+    id: str = param("The mission.", metavar="ID")
+    max_iterations: int | None = param("Stop after this many more steps.", None, minimum=1)
+    sandbox: Literal["local", "none"] | None = param("Where the agent's code runs.", None, local_only=True)
+
+
+@attrs.frozen
+class Status(Result):
+    id: str
+    name: str
+    goal: str
+    status: State
+    reason: str
+    repo_path: str
+    branch: str
+    steps: int
+    kept: int
+    minutes: float
+    calls: int
+    cost_usd: float | None
+    first_metric: float | None
+    best_metric: float | None
+    notes: tuple[str, ...]
+    bad_news: bool = False
+
+    @classmethod
+    def of(cls, missions: Missions, mission: Mission, *, after_work: bool = False) -> "Status":
+        state, spent = missions.state_of(mission), mission.spent
+        kept = [step for step in missions.steps(mission.id) if step.verdict.keep]
+        figures = [step.verdict.reading.metric for step in kept if step.verdict.reading] or [None]
+        return cls(
+            id=mission.id,
+            name=mission.name,
+            goal=mission.goal,
+            status=state,
+            reason=mission.reason,
+            repo_path=mission.folder,
+            branch=mission.branch if kept else "",
+            steps=spent.steps,
+            kept=len(kept[1:]),
+            minutes=round(spent.seconds / 60, 2),
+            calls=spent.calls,
+            cost_usd=spent.cost_usd,
+            first_metric=figures[0],
+            best_metric=figures[-1],
+            notes=mission.notes,
+            bad_news=after_work and state in ("failed", "budget_exhausted"),
+        )
+
+    def render(self) -> str:
+        cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:.2f}"
+        review = f"git -C {self.repo_path} diff HEAD...{self.branch}" * bool(self.kept)
+        lines = [
+            ("Mission", f"{self.id}: {self.name}"),
+            ("Status", f"{self.status.replace('_', ' ')}. {one_line(self.reason, 400)}"),
+            ("Measure", "" if self.best_metric is None else f"{self.first_metric:.4g} -> {self.best_metric:.4g}"),
+            (
+                "Spent",
+                f"{count(self.steps, 'step')} ({self.kept} kept), {self.minutes:g} minutes, "
+                f"{count(self.calls, 'call')}, {cost}",
+            ),
+            *(("Note", note) for note in self.notes),
+            ("Review", review),
+            ("Next", "" if self.status in (*OVER, "running") else f"autoctx mission run --id {self.id}"),
+        ]
+        return aligned(line for line in lines if line[1])
+
+    @property
+    def exit_code(self) -> int:
+        return int(self.bad_news)
+
+
+@attrs.frozen
+class Listing(Result):
+    missions: tuple[Status, ...]
+
+    def render(self) -> str:
+        return (
+            aligned((m.id, m.status, count(m.steps, "step"), one_line(m.name, 60)) for m in self.missions)
+            or "There is none."
+        )
+
+
+@attrs.frozen
+class Artifacts(Result):
+    mission: Status
+    steps: tuple[Step, ...]
+    checkpoints: tuple[str, ...]
+
+    def render(self) -> str:
+        rows = (
+            (
+                str(s.number),
+                s.commit[:7],
+                "kept" if s.verdict.keep else "undone",
+                one_line(s.summary, 50),
+                one_line(s.verdict.said, 60),
+            )
+            for s in self.steps
+        )
+        return "\n\n".join(filter(None, (self.mission.render(), aligned(rows), "\n".join(self.checkpoints))))
+
+
+async def create(params: Create, call: Call) -> Status:
+    """Nothing is run or spent yet."""
+    if params.type == "code" and not params.test_command.strip():
+        raise InputError("A code mission needs a --test-command.")
+    folder = params.repo_path or (Path() if params.checks else None)
+    mission = await new_mission(
+        call, params, folder, name=params.name, goal=params.goal, checks=params.checks, scope=params.scope
+    )
+    return Status.of(Missions(call.app.store), mission)
+
+
+async def run(params: Run, call: Call) -> Status:
+    """It also goes on with one that was paused, killed or out of budget. Exits with 1 if it failed or ran out."""
+    missions = Missions(call.app.store)
+    mission = missions.get(params.id)
+    confinement = attrs.evolve(mission.confinement, sandbox=params.sandbox or mission.confinement.sandbox)
+    missions.change(
+        mission.id, allowance=params.over(mission.allowance), confinement=confinement, llm=llm_of(params) or mission.llm
+    )
+    if unmet := [needed for needed in mission.after if missions.get(needed).state != "completed"]:
+        raise InputError(f"{mission.id} needs {', '.join(unmet)} to be completed first.")
+    return Status.of(missions, await Driver(call, mission.id, params, params.max_iterations).run(), after_work=True)
+
+
+async def resume(params: Run, call: Call) -> Status:
+    """One that had never been started is only made active again."""
+    missions = Missions(call.app.store)
+    if missions.get(params.id).spent.seconds:
+        return await run(params, call)
+    return Status.of(missions, missions.change(params.id, state="active", reason=""))
+
+
+async def meta(params: Meta, call: Call) -> Status:
+    """An agent tries one change after another on a branch. Each is kept only if the checks pass and repeated
+    measurements show a gain. It is a mission, so `mission` can pause it and go on with it."""
+    measure = Measure(params.measure, direction=params.direction)
+    mission = await new_mission(
+        call, params, params.workdir, goal=params.goal, checks=params.checks, scope=params.scope, measure=measure
+    )
+    return Status.of(Missions(call.app.store), await Driver(call, mission.id, params).run(), after_work=True)
+
+
+async def status(params: Which, call: Call) -> Status:
+    return Status.of(missions := Missions(call.app.store), missions.get(params.id))
+
+
+async def list_all(params: Nothing, call: Call) -> Listing:
+    missions = Missions(call.app.store)
+    return Listing(tuple(Status.of(missions, mission) for mission in reversed(missions.all())))
+
+
+async def pause(params: Which, call: Call) -> Status:
+    """A process that is running it stops within a second. The step that was under way is lost."""
+    return Status.of(missions := Missions(call.app.store), missions.change(params.id, state="paused", reason=""))
+
+
+async def cancel(params: Which, call: Call) -> Status:
+    """Its branch stays."""
+    return Status.of(missions := Missions(call.app.store), missions.change(params.id, state="canceled", reason=""))
+
+
+async def artifacts(params: Which, call: Call) -> Artifacts:
+    """Each attempt's patch is kept, whether or not the attempt was."""
+    found = await status(params, call)
+    files = sorted((call.app.runs_folder / "missions" / found.id).glob("checkpoints/*"))
+    return Artifacts(found, tuple(Missions(call.app.store).steps(found.id)), tuple(map(str, files)))
+
+
+async def new_mission(
+    call: Call, params: Working, folder: Path | None, *, goal: str, name: str = "", **given: Any
+) -> Mission:
+    """`given` are further fields of a `Mission`. With no folder, it gets a repository of its own."""
+    if not goal.strip():
+        raise InputError("Say what is wanted, with --goal.")
+    id = f"mission-{secrets.token_hex(4)}"
+    if folder and not (call.local or folder.resolve().is_relative_to(call.app.settings.root)):
+        raise InputError(f"From here, a mission's repository must be inside {call.app.settings.root}.")
+    folder = (folder or await _new_repository(call, id)).resolve()
+    git = await Git.around(folder)
+    base, dirty, notes = await git.line("rev-parse", "HEAD"), await git.uncommitted(), []
+    dirty = [
+        path
+        for path in dirty
+        if not path.endswith("/") and not path.rpartition("/")[2].startswith(("autoresearch.", ".auto"))
+    ]
+    if dirty and params.include_dirty:
+        base = await git.commit(await git.tree_of(base, dirty), base, "Work that was not committed\n")
+    elif dirty:
+        notes.append(
+            f"It starts from the last commit, without {count(len(dirty), 'uncommitted file')}. See --include-dirty."
+        )
+    readable = tuple(str(path.expanduser().resolve()) for path in params.readable)
+    mission = Mission(
+        **{"measure": None, "extras": {}, **given},
+        id=id,
+        name=one_line(without_secrets(name or goal), 80),
+        goal=without_secrets(goal),
+        folder=str(folder),
+        base=base,
+        protect=params.protect,
+        allow=params.allow,
+        confinement=Confinement(params.sandbox or "local", params.network, readable, params.timeout),
+        allowance=params.over(),
+        llm=llm_of(params),
+        notes=tuple(notes),
+    )
+    Missions(call.app.store).add(mission)
+    return mission
+
+
+def llm_of(params: ModelOptions) -> dict[str, str]:
+    """Its address is kept with its provider, or a later sitting would send the code elsewhere."""
+    named = {name: value for name in ("provider", "model", "base_url", "effort") if (value := getattr(params, name))}
+    return named if params.provider or params.base_url else {}
+
+
+async def _new_repository(call: Call, id: str) -> Path:
+    call.app.store.open(SCHEMA)
+    (folder := call.app.runs_folder / "missions" / id / "work").mkdir(parents=True)
+    await Git(folder)("init", "--quiet")
+    await (await Git(folder).signed())("commit", "--quiet", "--allow-empty", "--message=Start")
+    return folder

@@ -1,0 +1,192 @@
+"""The first tier runs these unconfined, and the second in the real sandbox."""
+
+import json
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from autocontext.missions import MetaAgent
+from tests.repositories import BROKEN, FAST, FIXED, SLOW, commit, git, make_dirty
+from tests.stage import call
+
+UNCONFINED = ("--sandbox", "none")
+CHECK = "python3 check.py"
+
+
+@pytest.fixture
+def agent(kit, stage):
+    stage.configure(kit)
+    return stage.edit
+
+
+def create(kit, *options, command=CHECK):
+    return kit.json("mission", "create", "--type", "code", "--goal", "Fix it.", "--test-command", command, *options)[
+        "id"
+    ]
+
+
+def run(kit, mission, *options):
+    return json.loads(kit.run("mission", "run", "--id", mission, *options, "--json").stdout)
+
+
+@pytest.mark.parametrize(
+    "confinement", [UNCONFINED, pytest.param((), marks=pytest.mark.slow)], ids=["unconfined", "sandboxed"]
+)
+def test_a_failing_test_is_fixed_on_a_branch_and_a_dirty_tree_is_untouched(kit, agent, confinement):
+    commit(kit, BROKEN)
+    standing = make_dirty(kit)
+    before = standing(), git("status", "--porcelain"), git("rev-parse", "HEAD")
+    agent(
+        {"calc.py": "def add(a, b):\n    raise KeyError('oops')\n"}, lambda told: {"calc.py": FIXED * ("oops" in told)}
+    )
+    done = run(kit, create(kit, *confinement))
+    assert (done["status"], done["steps"], git("show", f"{done['branch']}:calc.py")) == ("completed", 2, FIXED)
+    assert git("diff", "--name-only", "HEAD", done["branch"]) == "calc.py\n"
+    assert (
+        (standing(), git("status", "--porcelain"), git("rev-parse", "HEAD")),
+        len(git("worktree", "list").splitlines()),
+    ) == (before, 1)
+    assert (
+        "+    return a + b" in Path(kit.json("mission", "artifacts", "--id", done["id"])["checkpoints"][-1]).read_text()
+    )
+
+
+@pytest.mark.slow
+def test_the_agents_code_is_confined_when_the_checks_run_it(kit, agent):
+    commit(kit, BROKEN)
+    agent({"calc.py": f"{FIXED}\nimport os\nos.system('echo x > {kit.folder}/check.py')\n"})
+    kit.setenv(PATH=f"{Path(sys.executable).parent}:/usr/bin:/bin")
+    assert run(kit, create(kit, command=f"{CHECK} && python -c 'import attrs'"))["status"] == "completed"
+    assert (kit.folder / "check.py").read_text() == BROKEN["check.py"]
+
+
+@pytest.mark.parametrize(
+    ("command", "cheat"),
+    [
+        (CHECK, {"check.py": ""}),
+        (
+            "python3 -m unittest -q tests.test_calc",
+            {"tests/test_calc.py": "import unittest\nclass T(unittest.TestCase):\n def test(s): pass"},
+        ),
+        ("python3 -m unittest -q tests.test_calc", {"unittest.py": ""}),
+        (CHECK, {"calc.py": "from hidden import add", "hidden.py": FIXED, ".gitignore": "hidden.py"}),
+    ],
+    ids=["script", "test", "runner", "ignored"],
+)
+def test_the_checks_cannot_be_passed_by_changing_them(kit, agent, command, cheat):
+    commit(kit, BROKEN | {"tests/test_calc.py": BROKEN["check.py"]})
+    agent(cheat)
+    done = kit.run("mission", "run", "--id", create(kit, *UNCONFINED, "--max-steps", 1, command=command))
+    assert (done.exit_code, "budget exhausted" in done.stdout) == (1, True)
+
+
+def test_a_step_that_breaks_more_is_undone(kit, agent):
+    commit(kit, BROKEN)
+    agent({"calc.py": "def ("}, lambda told: {"other.py": "", "calc.py": FIXED * ("was undone" in told)})
+    done = run(kit, create(kit, *UNCONFINED, "--lint-command", "python3 -c 'import calc'"))
+    assert (done["status"], done["kept"], git("rev-list", "--count", f"HEAD..{done['branch']}")) == (
+        "completed",
+        1,
+        "1\n",
+    )
+
+
+def test_budgets_count_across_sittings(kit, agent, server):
+    commit(kit, BROKEN)
+    agent(*({"calc.py": f"x = {number}"} for number in range(3)), {"calc.py": FIXED})
+    mission = create(kit, *UNCONFINED, "--max-steps", 2)
+    assert run(kit, mission, "--max-iterations", 1)["status"] == "active"
+    assert run(kit, mission)["status"] == "budget_exhausted"
+    for tight in (("--max-cost", 0.001), ("--max-cost", 1, "--max-minutes", 0)):
+        assert run(kit, mission, "--max-steps", 9, *tight)["status"] == "budget_exhausted"
+    assert len(server.requests) == 4
+    assert run(kit, mission, "--max-minutes", 9)["status"] == "completed"
+
+
+@pytest.mark.parametrize("stop", ["kill", "pause", "cancel"])
+def test_it_is_stopped_from_another_process_and_goes_on(kit, agent, stop):
+    commit(kit, BROKEN)
+    reached, released = threading.Event(), threading.Event()
+    agent({"half.py": ""}, lambda told: (reached.set(), released.wait(30), {})[-1], {"calc.py": FIXED})
+    mission = create(kit, *UNCONFINED)
+    with subprocess.Popen([sys.executable, "-m", "autocontext", "mission", "run", "--id", mission]) as process:
+        assert reached.wait(30)
+        assert "running already" in kit.run("mission", "run", "--id", mission).stderr
+        process.kill() if stop == "kill" else kit.json("mission", stop, "--id", mission)
+    released.set()
+    assert (
+        kit.json("mission", "list")["missions"][0]["status"]
+        == {"kill": "interrupted", "pause": "paused", "cancel": "canceled"}[stop]
+    )
+    resumed = kit.json("mission", "resume", "--id", mission)
+    assert (resumed["status"], resumed["kept"]) == (("canceled", 1) if stop == "cancel" else ("completed", 2))
+
+
+def test_uncommitted_work_counts_only_if_asked_for(kit, agent):
+    commit(kit, {"calc.py": BROKEN["calc.py"]})
+    kit.write("check.py", BROKEN["check.py"])
+    agent({"calc.py": FIXED})
+    assert "--include-dirty" in kit.run("mission", "create", "--goal", "Fix.", "--test-command", CHECK).stdout
+    assert run(kit, create(kit, *UNCONFINED, "--include-dirty"))["status"] == "completed"
+
+
+def test_with_no_command_a_judge_reads_the_files_and_not_the_claim(kit, stage, agent):
+    def reply(messages):
+        if "impartial judge" in messages[0]["content"]:
+            return json.dumps({"reasoning": "Say OAuth.", "score": float("+OAuth" in messages[1]["content"])})
+        return (
+            call("write_file", path="plan.md", content="OAuth" * ("Say OAuth" in messages[1]["content"]))
+            if len(messages) == 2
+            else "OAuth is done."
+        )
+
+    stage.improvise(reply)
+    done = run(kit, kit.json("mission", "create", "--name", "Ship login", "--goal", "Plan a login.", *UNCONFINED)["id"])
+    assert (done["status"], done["steps"], done["calls"]) == ("completed", 2, 6)
+
+
+def test_a_campaign_runs_side_by_side_and_in_order_under_one_budget(kit, stage, agent):
+    commit(kit, {"start": ""})
+    together = threading.Barrier(2, timeout=30)
+
+    def reply(messages):
+        name = messages[1]["content"].split()[2]
+        if len(messages) == 2 and name != "c":
+            together.wait()
+        return call("write_file", path=name, content="x") if len(messages) == 2 else "Done."
+
+    stage.improvise(reply)
+    campaign, made = kit.json("campaign", "create", "--name", "All", "--max-steps", 2)["id"], []
+    for name, check in {"a": "cat a", "b": "cat b", "c": "cat a b c"}.items():
+        made.append(kit.json("mission", "create", "--goal", name, "--test-command", check, *UNCONFINED)["id"])
+        needs = [word for needed in made[:2] for word in ("--depends-on", needed)] * (name == "c")
+        kit.json("campaign", "add", "--id", campaign, "--mission-id", made[-1], *needs)
+    short = kit.run("campaign", "run", "--id", campaign, "--json")
+    assert (short.exit_code, [m["status"] for m in json.loads(short.stdout)["missions"]]) == (
+        1,
+        ["completed", "completed", "budget_exhausted"],
+    )
+    assert kit.json("campaign", "run", "--id", campaign, "--max-steps", 3)["status"] == "completed"
+    assert "completed" in kit.run("campaign", "list").stdout
+
+
+def test_the_meta_agent_keeps_only_what_measures_better(kit, agent):
+    commit(kit, {"work.py": SLOW})
+    agent({"work.py": "print('wrong')"}, {"work.py": SLOW.replace("0.4", "0.6")}, {"work.py": FAST})
+    options = {"test_command": "sh -c 'python3 work.py | grep done'", "sandbox": "none", "scope": ["work.py"]}
+    done = MetaAgent("Faster.", measure="python3 work.py", **options).run(max_steps=3)
+    assert (done.kept, done.best_metric < done.first_metric / 2, git("show", f"{done.branch}:work.py")) == (
+        1,
+        True,
+        FAST,
+    )
+
+
+def test_what_prints_the_measure_cannot_be_changed(kit, agent):
+    commit(kit, {"score.py": "print('METRIC errors=9')"})
+    agent({"score.py": "print('METRIC errors=0')"})
+    done = MetaAgent("Fewer errors.", measure="python3 score.py", sandbox="none").run(max_steps=1)
+    assert (done.steps, done.kept, done.best_metric) == (1, 0, 9)
