@@ -16,7 +16,7 @@ def test_the_budget_is_always_met_and_nothing_is_made_up(text, budget):
     short = compress(text, budget)
     remaining = iter("".join(text.split()))
     assert estimate_tokens(short) <= budget
-    assert all(character in remaining for character in "".join(short.split()))
+    assert all(character in remaining for character in "".join(short.replace("…", "").split()))
     assert short == text or estimate_tokens(text) > budget
 
 
@@ -31,7 +31,7 @@ def test_what_is_said_once_outlasts_what_is_repeated(kit):
     "text", ["".join(map(str, range(9000))), " ".join(f"w{n}x" for n in range(9000))], ids=["no spaces", "no stops"]
 )
 def test_a_text_without_sentences_is_cut_too(text):
-    assert 90 <= estimate_tokens(compress(text, 100)) <= 100
+    assert 480 <= estimate_tokens(compress(text, 500)) <= 500
 
 
 def test_a_query_decides_what_is_kept_and_losses_are_listed(kit):
@@ -57,11 +57,12 @@ def test_a_query_decides_what_is_kept_and_losses_are_listed(kit):
         ("Set it to -3.", "Set it to 3."),
         ("Test before you deploy.", "Deploy before you test."),
         ("Use plan A.", "Use plan."),
+        ("Run rm -r.", "Run rm -R."),
     ],
 )
 def test_different_rules_are_never_merged(pair):
     first, second = pair
-    assert deduplicate([first, second, f"- please {first.upper()}"]) == [first, second]
+    assert deduplicate([first, second, f"- Please  {first[0].lower()}{first[1:-1]}"]) == [first, second]
 
 
 def test_an_opposite_is_not_taken_for_a_repeat():
@@ -100,3 +101,27 @@ def test_the_ledger_is_a_chain_that_survives_a_torn_line(tmp_path):
     first, second = ledger.entries()
     assert (first["parentId"], first["tokensBefore"], second["parentId"]) == ("", 100, first["id"])
     assert (tmp_path / "compactions.latest").read_text() == second["id"] + "\n"
+
+
+@pytest.mark.parametrize("budget", range(5, 45))
+def test_an_item_is_never_kept_without_what_it_falls_under(budget):
+    text = "# Ops\nNever do this:\n\n- Drop the database.\n  - Not even e.g. Mr. Ed's.\n\n"
+    text += "Always do this:\n\n- Take backups.\n- Rotate keys.\n"
+    short = compress(text, budget)
+    for part, needed in (
+        ("Drop", "Never"),
+        ("Ed's", "Drop"),
+        ("Not even", "Ed's"),
+        ("backups", "Always"),
+        ("keys", "Always"),
+        ("this", "# Ops"),
+    ):
+        assert part not in short or needed in short
+
+
+def test_tool_calls_and_parts_count_in_a_conversation():
+    exchange = [
+        {"role": "user", "content": [{"type": "text", "text": "Go."}]},
+        {"role": "assistant", "content": None, "tool_calls": [{"arguments": "x" * 400}]},
+    ]
+    assert len(compact_conversation(exchange * 8, 200)) <= 3

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autocontext.context import Context, Edit, Item
+from autocontext.errors import InputError
 from autocontext.knowledge import Playbook, lesson_item, load
 from tests.playbooks import RULES, playbook
 from tests.world import DEPOTS, cargo_in, jsonl, parcels, role_of
@@ -112,3 +113,15 @@ def test_a_similar_scenario_races_the_lessons_of_the_first_and_the_archive_has_b
     assert found("proven:true fitness >= 80% send") == [("depots", True)]
     assert (found('"from depots" O\'Neil'), len(kit.json("archive", "--list")["entries"]) > 3) == ([], True)
     assert kit.run("archive", "--query", "colour:red").exit_code == 2
+
+
+def test_how_a_persons_markdown_is_read():
+    text = (
+        "Never do these\n---\n### Doors\n- Kick it.\n## Instruction\nDo A.\n### Details\nDo B.\n## Strategy\nBe bold.\n"
+    )
+    instruction, *lessons = Playbook(text).changes(context_of("Old.", [])).put
+    assert instruction.text == "Do A.\n### Details\nDo B."
+    assert [item.text for item in lessons] == ["Never do these: Doors: Kick it.", "Strategy: Be bold."]
+    for broken in (f"{text}## Instruction\nDo C.", "<<<<<<< HEAD\n- a\n=======\n- b\n>>>>>>> other\n"):
+        with pytest.raises(InputError):
+            Playbook(broken).changes(context_of("Old.", []))

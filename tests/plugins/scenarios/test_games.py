@@ -111,3 +111,14 @@ def test_the_interval_of_a_few_runs_is_students():
     random = Random(0)
     intervals = [mean_interval([random.gauss(0, 1) for _ in range(5)]) for _ in range(2000)]
     assert 75 <= sum(not low < 0 < high for low, high in intervals) <= 125
+
+
+def test_a_strategy_that_cannot_be_played_is_refused_if_written_and_left_if_outdated(kit):
+    spec = kit.write("knowledge/_custom_scenarios/oven/spec.json", json.dumps(OVEN))
+    kit.json("run", "oven", "--iterations", 5)
+    spec.write_text(spec.read_text().replace('"threshold": 300', '"threshold": 210'))
+    assert kit.json("run", "oven", "--iterations", 2)["baseline_score"] == 0
+    kit.write("knowledge/oven/playbook.md", '## Strategy\n{"heat": 999, "fan": 0}')
+    assert all("heat must be" in kit.run(*command, "oven").stderr for command in (["run"], ["playbook", "adopt"]))
+    spec.write_text(spec.read_text().replace("constraints", "constraint"))
+    assert "should be constraints" in kit.run("run", "oven").stderr

@@ -115,3 +115,11 @@ def test_python_keeps_its_variables_in_a_sandbox(kit, saved):
         True,
         True,
     )
+
+
+def test_a_worse_edit_does_not_displace_a_better_answer(kit, saved):
+    scripted(kit, "Draft 0.8", "Draft 0.2")
+    kit.json("run", "note", "--iterations", 1)
+    kit.write("knowledge/note/playbook.md", "## Best answer\nDraft 0.1")
+    assert kit.json("run", "note", "--iterations", 1)["verdict"] == "vetoed"
+    assert "Draft 0.8" in kit.json("show", "note", "--best")["best"]

@@ -71,7 +71,7 @@ class Roles:
         if (chosen, flagged) not in self._resolved:
             self._resolved[chosen, flagged] = await self._resolve(chosen, options.api_key if flagged else "")
         route = self._resolved[chosen, flagged]
-        if assumed and assumed.base_url and not (own.provider or route.ref.base_url):
+        if assumed and assumed.base_url and not (own.provider or route.ref.base_url or route.backend.stand_in):
             name = assumed.preset or assumed.provider
             raise InputError(
                 f"This was measured through {name} at another address than its own. Say where the data may go: "

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from autocontext.compaction.selection import LONGEST_UNIT
 from autocontext.compaction.units import NEGATIONS, units_of, words_of
 from autocontext.text import one_line
 
@@ -44,6 +43,6 @@ class Fidelity:
 
 def check_fidelity(original: str, shorter: str) -> Fidelity:
     """For any shortening, such as a model's summary."""
-    kept = {words_of(unit.text) for unit in units_of(shorter, LONGEST_UNIT)}
-    sentences = dict.fromkeys(unit.text for unit in units_of(original, LONGEST_UNIT))
+    kept = {words_of(unit.text) for unit in units_of(shorter)}
+    sentences = dict.fromkeys(unit.text for unit in units_of(original))
     return Fidelity.of([sentence for sentence in sentences if words_of(sentence) not in kept], shorter)

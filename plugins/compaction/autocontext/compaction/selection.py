@@ -13,7 +13,7 @@ from itertools import chain, pairwise
 
 import attrs
 
-from autocontext.compaction.units import NEGATIONS, Unit, units_of, words_of
+from autocontext.compaction.units import LONGEST_UNIT, NEGATIONS, Unit, is_label, units_of, words_of
 from autocontext.errors import InputError
 from autocontext.text import BYTES_PER_TOKEN, byte_size
 
@@ -21,7 +21,7 @@ MOST_BYTES = 20_000_000
 STEM = 6
 PAIR_WEIGHT = 0.3
 QUERY_WEIGHT = 4
-LONGEST_UNIT = 1200
+LONGEST_SETTING = 400
 NUMBER = "#"
 Feature = str | tuple[str, str]
 
@@ -44,14 +44,20 @@ def select(text: str, room: int, query: str = "", *, latest_share: float = 0) ->
     """`room` is in bytes. `latest_share` of it goes first to the end of the text, as a log needs."""
     if (size := byte_size(text)) > MOST_BYTES:
         raise InputError(f"The text is over the limit of {MOST_BYTES / 1e6:g} MB. Cut it into parts.")
-    units = units_of(text, max(min(LONGEST_UNIT, room - 2), 1))
+    units = units_of(text, max(LONGEST_UNIT, room // 4))
     if size <= room:
         return Selection(text, len(units), 0, ())
-    firsts: dict[tuple[str, ...], int] = {}
-    spellings = {unit.text: position for position, unit in reversed(list(enumerate(units))) if not unit.is_heading}
-    for position in sorted(spellings.values()) or range(len(units)):
-        firsts.setdefault(words_of(units[position].text), position)
-    features = {position: _features(words) for words, position in firsts.items()}
+    if all(byte_size(unit.text) + 2 > room for unit in units):
+        units = units_of(text, max(room // 3, 8))
+    parents, settings = {unit.parent for unit in units}, {-1: ""}
+    firsts: dict[tuple[str, tuple[str, ...]], int] = {}
+    for position, unit in enumerate(units):
+        words = words_of(unit.text)
+        if position in parents:
+            settings[position] = " ".join([settings[unit.parent], *map(_stem, words)])[-LONGEST_SETTING:]
+        if not (position in parents and is_label(unit)):
+            firsts.setdefault((settings[unit.parent], words), position)
+    features = {position: _features(*said) for said, position in firsts.items()}
     chosen = _Choice(units, features, _weights(features.values(), query), room)
     for position in reversed(features):
         if chosen.used + chosen.cost(position) > latest_share * room:
@@ -59,7 +65,7 @@ def select(text: str, room: int, query: str = "", *, latest_share: float = 0) ->
         chosen.take(position)
     chosen.fill()
     dropped = tuple(units[position].text for position in features if position not in chosen.taken)
-    repeats = max(sum(not unit.is_heading for unit in units) - len(features), 0)
+    repeats = len(units) - len(features) - sum(is_label(units[position]) for position in parents - {-1})
     return Selection(_joined(units, sorted(chosen.taken)), len(features) - len(dropped), repeats, dropped)
 
 
@@ -73,16 +79,13 @@ class _Choice:
     taken: set[int] = attrs.Factory(set)
 
     def cost(self, position: int) -> int:
-        """With its heading's, if it is the first of its section."""
-        unit = self.units[position]
-        own = byte_size(unit.text) + 2
-        return own + (0 if unit.heading in self.taken or not self._has_heading(unit) else self._size(unit.heading))
+        return sum(byte_size(self.units[needed].text) + 2 for needed in self._needs(position))
 
     def take(self, position: int) -> None:
-        unit = self.units[position]
         self.used += self.cost(position)
-        self.taken |= {position, unit.heading} if self._has_heading(unit) else {position}
-        self.weights.update(dict.fromkeys(self.features[position], 0.0))
+        for needed in self._needs(position):
+            self.taken.add(needed)
+            self.weights.update(dict.fromkeys(self.features.get(needed, ()), 0.0))
 
     def fill(self) -> None:
         """A sentence's worth only falls, so one that is still the best when looked at again is the best of all."""
@@ -102,25 +105,31 @@ class _Choice:
         # An exact sum, since the order of a set differs from one process to the next.
         return math.fsum(map(self.weights.__getitem__, self.features[position])) / (len(self.units[position].text) + 20)
 
-    def _has_heading(self, unit: Unit) -> bool:
-        return unit.heading >= 0 and not unit.is_heading and 4 * self._size(unit.heading) <= self.room
+    def _needs(self, position: int) -> list[int]:
+        """Itself, and all that it falls under, as far as they are not yet taken."""
+        needed = []
+        while position >= 0 and position not in self.taken:
+            needed.append(position)
+            position = self.units[position].parent
+        return needed
 
-    def _size(self, position: int) -> int:
-        return byte_size(self.units[position].text) + 2
 
-
-def _features(words: Sequence[str]) -> set[Feature]:
+def _features(setting: str, words: Sequence[str]) -> set[Feature]:
     """A negated sentence shares none with its opposite, so neither stands in for the other."""
     stems = list(map(_stem, words))
-    if not NEGATIONS.isdisjoint(words):
+    if not _NEGATIONS.isdisjoint([*stems, *setting.split()]):
         stems = [stem if stem == NUMBER else f"¬{stem}" for stem in stems]
     figures = ((before, word) for before, stem, word in zip(["", *stems], stems, words, strict=False) if stem == NUMBER)
-    return {*stems, *pairwise(stems), *((before, NUMBER + word) for before, word in figures)}
+    placed = ((setting, stem) for stem in stems[:2] + stems[-1:] if setting)
+    return {*stems, *pairwise(stems), *placed, *((before, NUMBER + word) for before, word in figures)}
 
 
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
-    return NUMBER if any(map(str.isdigit, word)) else word.removesuffix("s")[:STEM]
+    return NUMBER if any(map(str.isdigit, word)) else word.casefold().removesuffix("s")[:STEM]
+
+
+_NEGATIONS = frozenset(map(_stem, NEGATIONS))
 
 
 def _weights(sentences: Iterable[set[Feature]], query: str) -> dict[Feature, float]:

@@ -13,48 +13,70 @@ _MARKER = re.compile(r"\s*(?:[-*+•]|\d{1,6}[.)])\s+")
 _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1[ \t]*$|\Z)", re.MULTILINE | re.DOTALL)
 _LEANING = "Unless|Except|Otherwise|But|However|If so|If not|Instead|Then|This|That|It"
 """A sentence that begins so would mislead without the one before, or that one without it."""
+_NOT_ABBREVIATED = r"(?<!\b\w\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs|cf)\.)(?<!\b(?:Mrs|etc|Inc|Ltd|Fig)\.)"
 _BREAK = re.compile(
-    rf"([ \t]?\n\s*\n|(?<=[.!?:])[ \t]?\n|\n(?![ \t]{{0,40}}[a-z])"
-    rf"|(?<=[^\d\s][.!?]) (?![a-z]|(?:{_LEANING})\b)|(?<=[。！？]))"
+    r"([ \t]?\n\s*\n|(?<=[.!?:])[ \t]?\n|(?<!,)\n(?![ \t]{0,40}[a-z])|\n(?=[ \t]*[-*+#] )|(?<=[。！？])"
+    rf"|(?<=[^\d\s][.!?]){_NOT_ABBREVIATED} (?![a-z\d]|(?:{_LEANING})\b))"
 )
+_HEADING = re.compile(r"(#{1,6}) ")
+LONGEST_UNIT = 1200
+CUT = "…"
+_LEAD_IN = 7
+"""The rank of a line that introduces a list: below any heading's, and above any item's."""
 
 
 class Unit(NamedTuple):
     text: str
     gap: str
     """What stood before it."""
-    heading: int
-    """The position of the heading that it falls under, or -1."""
-
-    @property
-    def is_heading(self) -> bool:
-        return self.text.startswith("#") and self.text.lstrip("#").startswith(" ")
+    parent: int
+    """The position of the heading, lead-in or list item that it falls under, or -1. It is never kept without that."""
 
 
-def units_of(text: str, most_bytes: int) -> list[Unit]:
-    """Sentences, lines and code blocks. One that is over `most_bytes` is cut up."""
+def units_of(text: str, longest: int = LONGEST_UNIT) -> list[Unit]:
+    """Sentences, lines and code blocks. One that is over `longest` bytes is cut up, and its parts are marked."""
     units: list[Unit] = []
-    heading, gap = -1, ""
+    above: list[tuple[float, int]] = []
+    gap = "\n"
     for piece in _pieces(text):
         if not piece.strip():
             gap += piece
             continue
-        for part in [piece] if byte_size(piece) <= most_bytes else _parts(piece, most_bytes):
-            units.append(Unit(part.rstrip(), gap, heading))
-            gap = part[len(units[-1].text) :]
-        heading = len(units) - 1 if units[-1].is_heading else heading
+        rank = _rank(piece) if "\n" in gap else None
+        while rank is not None and above and above[-1][0] >= (rank or _LEAD_IN):
+            above.pop()
+        for part in [piece.rstrip()] if byte_size(piece) <= longest else _parts(piece, longest):
+            units.append(Unit(part, gap, above[-1][1] if above else -1))
+            gap = " "
+        gap = piece[len(piece.rstrip()) :]
+        if rank or units[-1].text.endswith((":", ":**")):
+            above.append((rank or max(_LEAD_IN, above[-1][0] + 0.5 if above else 0), len(units) - 1))
     return units
+
+
+def is_label(unit: Unit) -> bool:
+    """It says nothing without what falls under it."""
+    return bool(_HEADING.match(unit.text)) or unit.text.endswith((":", ":**"))
+
+
+def _rank(line: str) -> float:
+    """Lower ranks hold higher ones. Plain text has none."""
+    if heading := _HEADING.match(line):
+        return len(heading[1])
+    indent = len(line) - len(line.lstrip())
+    return _LEAD_IN + 1 + indent if indent or _MARKER.match(line) or line.startswith(("```", "~~~")) else 0
 
 
 def words_of(text: str) -> tuple[str, ...]:
     """In order, with signs and numbers, and without only what cannot change a meaning."""
     marker = _MARKER.match(text)
-    plain = text[marker.end() if marker else 0 :].casefold().replace("n’t", " not").replace("n't", " not")
-    return tuple(word for word in _WORD.findall(plain) if word not in _FILLERS)
+    plain = text[marker.end() if marker else 0 :].replace("n’t", " not").replace("n't", " not")
+    words = [word for word in _WORD.findall(plain) if word.lower() not in _FILLERS]
+    return (words[0].casefold(), *words[1:]) if words else ()
 
 
 def deduplicate(texts: Iterable[str]) -> list[str]:
-    """The first of each that differ only in case, spacing, punctuation or fillers. Opposites always differ."""
+    """The first of each that differ only in a first capital, spacing, punctuation or fillers. Opposites differ."""
     firsts: dict[tuple[str, ...], str] = {}
     for text in texts:
         firsts.setdefault(words_of(text), text)
@@ -70,13 +92,14 @@ def _pieces(text: str) -> Iterator[str]:
     yield from _BREAK.split(text[end:])
 
 
-def _parts(piece: str, most_bytes: int) -> Iterator[str]:
-    """Small, so that they can fill a budget."""
-    length, start = max(min(most_bytes, max(most_bytes // 10, 40)) // (1 if piece.isascii() else 4), 1), 0
+def _parts(piece: str, longest: int) -> Iterator[str]:
+    """Small, so that they can fill a budget. A fence is left out, since only half of it might be kept."""
+    piece = re.sub(r"(?m)^[ \t]*(`{3,}|~{3,}).*", "", piece).strip() or piece
+    length, start = max(min(longest - 4, 60) // (1 if piece.isascii() else 4), 1), 0
     while start < len(piece):
         end = start + length
         if end < len(piece):
             end = piece.rfind("\n", start, end) + 1 or piece.rfind(" ", start, end) + 1 or end
-        if (part := piece[start:end]).strip():
-            yield part
+        if part := piece[start:end].strip():
+            yield part + CUT
         start = end

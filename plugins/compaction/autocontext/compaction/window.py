@@ -1,12 +1,13 @@
 """Messages under a budget."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 
 from autocontext.compaction.selection import compress
 from autocontext.errors import InputError
-from autocontext.text import estimate_tokens
+from autocontext.text import as_cell, estimate_tokens
 
 SMALLEST_EXCERPT = 16
 _EARLIER = "Earlier in this conversation, in excerpts:\n"
@@ -43,9 +44,9 @@ class ContextWindow:
         return sum(estimate_tokens(message["content"]) for message in self.messages())
 
 
-def compact_conversation(messages: Sequence[Mapping[str, str]], budget: int) -> list[dict[str, str]]:
+def compact_conversation(messages: Sequence[Mapping[str, Any]], budget: int) -> list[dict[str, Any]]:
     """System messages and the latest exchanges stay as they are. The older ones become excerpts."""
-    sizes = [estimate_tokens(message["content"] or "") for message in messages]
+    sizes = [estimate_tokens(_said(message)) for message in messages]
     if sum(sizes) <= budget:
         return list(map(dict, messages))
     opening = next((n for n, message in enumerate(messages) if message["role"] != "system"), len(messages))
@@ -57,7 +58,12 @@ def compact_conversation(messages: Sequence[Mapping[str, str]], budget: int) -> 
         raise InputError(f"The system messages and the latest exchange alone are over {budget:,} tokens.")
     while starts and kept + (more := sum(sizes[starts[-1] : cut])) <= room // 2:
         cut, kept = starts.pop(), kept + more
-    older = "\n".join(f"# {message['role']}\n{message['content'] or ''}" for message in messages[opening:cut])
-    excerpts = compress(older, max(room - kept - estimate_tokens(_EARLIER), 0), messages[-1]["content"] or "")
+    older = "\n".join(f"# {message['role']}\n{_said(message)}" for message in messages[opening:cut])
+    excerpts = compress(older, max(room - kept - estimate_tokens(_EARLIER), 0), _said(messages[-1]))
     summary = [{"role": "user", "content": _EARLIER + excerpts}] if excerpts else []
     return [*map(dict, messages[:opening]), *summary, *map(dict, messages[cut:])]
+
+
+def _said(message: Mapping[str, Any]) -> str:
+    """Whatever is not plain text, such as parts and tool calls, counts as its JSON."""
+    return " ".join(v if isinstance(v, str) else as_cell(v) for key, v in message.items() if v and key != "role")

@@ -57,8 +57,9 @@ class Arena:
     def scorer(self, scoring: Scoring) -> Scorer:
         return OwnScore(scoring)
 
-    def require_usable(self, context: Context) -> None:
-        """Raise `InputError` for a context that the user wrote and that cannot be played."""
+    def fault(self, context: Context) -> str:
+        """Why a context cannot be played: the user wrote it, or has changed the spec since."""
+        return ""
 
     def is_met(self, score: float | None) -> bool:
         return False

@@ -209,7 +209,7 @@ class Conclusion:
         if not (proof and scored):
             if scored:
                 registry.attach(finalist, self._evaluation([pair.after for pair in scored]))
-            if not self.job.split.sealed and finalist.id != baseline.id:
+            if not (self.job.split.sealed or self.early_veto) and finalist.id != baseline.id:
                 registry.activate(finalist, f"the best round of run {self.run.id}")
                 return "kept"
             return "vetoed" if self.early_veto else "not_shown_better"

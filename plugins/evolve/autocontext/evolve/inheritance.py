@@ -7,6 +7,7 @@ import attrs
 from autocontext.app import App
 from autocontext.compaction import Compactor, Ledger, deduplicate
 from autocontext.context import Context, Edit
+from autocontext.errors import InputError
 from autocontext.evolve.arena import arena_of
 from autocontext.evolve.drafting import Draft
 from autocontext.evolve.generation import Generation
@@ -32,15 +33,17 @@ def inherit(
         # The file is from another database, and the prompt that has just been given is the later word.
         edit = attrs.evolve(edit, put=tuple(item for item in edit.put if item.kind == "lesson"))
     edited = start.edited(edit)
-    if task.kind:
-        arena_of(app, task).require_usable(edited)
+    if task.kind and (fault := arena_of(app, task).fault(edited)):
+        if any(item.kind == "parameter" for item in edit.put):
+            raise InputError(f"What is in {library.folder / 'playbook.md'} cannot be played: {fault}. Correct it.")
+        edited = edited.edited(Edit("", tuple(draft.recipe.prompt.of("parameter"))))
     last = runs.last(task.name, library.environment)
     tried = (edit for generation in (runs.generations(last) if last else ()) for edit in generation.dead_ends)
     lessons = [edit for edit in tried if edit.put and edit.put[0].kind == "lesson"][-MOST_DEAD_ENDS:]
     place = PRODUCTION if library.environment.startswith(TRIAL) else library.environment
     heirlooms = () if active and active.proven else Archive(app.store).heirlooms(task.name, place, _about(draft.recipe))
     pinned = tuple(item.id for item in edit.put if item.kind != "parameter")
-    remark = f"The search starts from your edit of {library.folder / 'playbook.md'}." if edited != start else ""
+    remark = f"The search starts from what is in the playbook of {task.name}." if edit.put or edit.remove else ""
     return edited, Inheritance(pinned, tuple(lessons), tuple(heirlooms)), remark
 
 

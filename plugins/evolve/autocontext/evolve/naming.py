@@ -18,6 +18,7 @@ from autocontext.evolve.rules import Rules
 from autocontext.evolve.runs import Runs
 from autocontext.knowledge import Task
 from autocontext.operations import Call
+from autocontext.promotion import PRODUCTION
 from autocontext.settings import PREFIX, PROJECT_FILE
 
 
@@ -80,7 +81,7 @@ def _defined(app: App, name: str, earlier: Job | None) -> Task | Draft:
 def _last_job(app: App, name: str) -> Job | None:
     """With the model that the scenario uses, which a cheaper one that failed its proof has not replaced."""
     runs = Runs(app.store)
-    if not (last := runs.get(name) or runs.last(name)):
+    if not (last := runs.get(name) or runs.last(name, PRODUCTION) or runs.last(name)):
         return None
     job = runs.job(last)
     if job.swaps_model and not (last.report and last.report.verdict == "promoted"):

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from statistics import fmean
 from typing import Any
 
 import attrs
@@ -126,7 +127,9 @@ class Runner:
             provenance = Provenance("autocontext-run", self._run.id, (baseline.id,))
             finalist = self._shelf.keep(bundle, self._job.environment, provenance)
             self._save(finalist=finalist.id, stop_reason=stop_reason)
-            if self._job.split.sealed and not (veto := await self._unmet_musts()):
+            if not self._job.split.sealed:
+                veto = "" if before == self._job.start else await self._outscored_by(before)
+            elif not (veto := await self._unmet_musts()):
                 claim = self._claim()
                 proof = await self._prove(before, after, claim)
         conclusion = Conclusion(self._call.app, self._run, self._job, self._search, proof, veto, self._cast.arena)
@@ -205,6 +208,14 @@ class Runner:
         self._allowance.release_for_proof(self._session.budget, 0)
         await incumbent.versus(None, incumbent.musts)
         return self._job.recipe.rules.unmet((case, incumbent.outcomes[case.key]) for case in incumbent.musts)
+
+    async def _outscored_by(self, active: Context) -> str:
+        """With no proof to come, a search that began elsewhere must still do as well as the active context."""
+        incumbent = self._search.incumbent
+        self._allowance.release_for_proof(self._session.budget, 0)
+        theirs = await incumbent.versus(Renderer(active), list(incumbent.cases.values()))
+        score = fmean(outcome.score or 0 for outcome in theirs)
+        return f"the active one scores higher, at {score:.0%}" if score > (incumbent.score or 0) else ""
 
     def _claim(self) -> Claim:
         pairs = self._allowance.release_for_proof(self._session.budget, self._usd_per_case())

@@ -5,10 +5,9 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal
 
 import attrs
-from filelock import Timeout
 from sqlite_utils import Database, Migrations
 
-from autocontext.errors import AutoctxError, InputError
+from autocontext.errors import InputError
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.job import Job, Recipe
 from autocontext.evolve.report import Report
@@ -135,12 +134,8 @@ class Runs:
     def owning(self, run_id: str) -> Iterator[None]:
         """Hold a run's lock. The system frees it however the process ends."""
         self.store.open(SCHEMA)
-        try:
-            # A moment's patience, because asking for a run's state holds the lock too.
-            held = self.store.lock(run_id).acquire(timeout=0.5)
-        except Timeout as error:
-            raise AutoctxError(f"Run {run_id} is already running. Follow it: autoctx watch {run_id}") from error
-        with held:
+        busy = f"Run {run_id} is already running. Follow it: autoctx watch {run_id}"
+        with self.store.exclusively(run_id, busy, patience=0.5):
             yield
 
     def _select(self, where: str, values: list[str], limit: int) -> list[Run]:
@@ -149,13 +144,9 @@ class Runs:
 
     def _checked(self, run: Run) -> Run:
         """A run that says it is running, but which nobody holds, was interrupted."""
-        if run.state != "running":
+        if run.state != "running" or self.store.is_held(run.id):
             return run
-        try:
-            with self.store.lock(run.id).acquire(timeout=0.05):
-                run = _run(self.store.read(SCHEMA).table("evolve_runs").get(run.id))
-        except Timeout:
-            return run
+        run = _run(self.store.read(SCHEMA).table("evolve_runs").get(run.id))
         return attrs.evolve(run, state="interrupted") if run.state == "running" else run
 
 

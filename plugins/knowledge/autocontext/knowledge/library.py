@@ -11,7 +11,7 @@ from autocontext.artifacts import Artifacts
 from autocontext.compaction import CAPS, Compactor, compress, deduplicate
 from autocontext.context import Context, Edit
 from autocontext.errors import InputError
-from autocontext.files import read_text
+from autocontext.files import read_bytes, read_text
 from autocontext.knowledge.bundle import Bundle
 from autocontext.knowledge.playbooks import Playbook, lesson_item
 from autocontext.knowledge.schema import SCHEMA
@@ -124,7 +124,8 @@ class Library:
                 else Playbook.of(self.scenario, active.context)
             )
             if playbook != found:
-                self.write(PLAYBOOK, playbook.text)
+                windows = found.text and b"\r\n" in read_bytes(self.folder / PLAYBOOK)
+                self.write(PLAYBOOK, playbook.text.replace("\n", "\r\n") if windows else playbook.text)
             self._record(playbook.text, reason)
 
     def restore(self, version: Version | None) -> None:

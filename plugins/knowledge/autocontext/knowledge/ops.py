@@ -8,6 +8,7 @@ from autocontext.errors import InputError
 from autocontext.knowledge.archive import Archive, Entry
 from autocontext.knowledge.library import EDIT, HINTS, PLAYBOOK, Feedback, Library, Version
 from autocontext.knowledge.playbooks import Playbook
+from autocontext.knowledge.views import STRATEGY
 from autocontext.operations import Call, Result, param
 from autocontext.text import aligned, one_line
 
@@ -121,7 +122,18 @@ async def diff(params: Between, call: Call) -> Text:
 
 
 async def adopt(params: Which, call: Call) -> Text:
-    _existing(params, call).restore(None)
+    library = _existing(params, call)
+    if not (active := library.active()) or not ((edit := library.user_edit(active.context)).put or edit.remove):
+        raise InputError(
+            f"The playbook of {params.scenario} has no edit to adopt. A scenario's first run starts from it."
+        )
+    for strategy in (item.text for item in edit.put if item.id == STRATEGY):
+        checked = await call.app.operation("scenario validate").perform(
+            {"name": params.scenario, "strategy": strategy}, call
+        )
+        if checked.exit_code:
+            raise InputError(checked.render())
+    library.restore(None)
     return Text(f"Your playbook is active, and unproven. A run must now beat it: autoctx run {params.scenario}")
 
 
@@ -143,6 +155,7 @@ async def hints(params: Which, call: Call) -> Text:
 
 async def add_hint(params: Hint, call: Call) -> Text:
     """A run that is under way has it from its next generation. It is for whoever writes edits."""
+    await _require_scenario(params.scenario, call)
     library = _own(params, call)
     return Text(f"Added to {library.write(HINTS, f'{library.read(HINTS).rstrip()}{_bullet(params.text)}'.lstrip())}.")
 
@@ -153,7 +166,7 @@ async def add_feedback(params: Give, call: Call) -> Text:
         raise InputError("Give --notes, or an --output with its --score.")
     if len(params.output) + len(params.notes) > LONGEST_FEEDBACK:
         raise InputError(f"Feedback may have {LONGEST_FEEDBACK:,} characters at most.")
-    await call.app.operation("scenario show").perform({"name": params.scenario}, call)
+    await _require_scenario(params.scenario, call)
     Library(call.app, params.scenario).add_feedback(Feedback(params.output, params.score, params.notes))
     return Text("Recorded.")
 
@@ -164,6 +177,11 @@ async def list_feedback(params: Latest, call: Call) -> Feedbacks:
 
 async def archive(params: Query, call: Call) -> Entries:
     return Entries(tuple(Archive(call.app.store).query(params.query, params.limit)))
+
+
+async def _require_scenario(name: str, call: Call) -> None:
+    """Scenarios are a floor above, so they are reached as any door reaches them."""
+    await call.app.operation("scenario show").perform({"name": name}, call)
 
 
 def _bullet(text: str) -> str:

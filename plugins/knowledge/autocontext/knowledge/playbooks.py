@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 import attrs
@@ -19,7 +21,7 @@ _PLACEHOLDER = "No playbook yet."
 _BLOCK = re.compile(
     r"^(?P<comment><!--.*?(?:-->|\Z))"
     r"|^(?P<fence>`{3,}|~{3,})[^\n]*\n(?P<code>.*?)\n?(?:^(?P=fence)[ \t]*$|\Z)"
-    r"|^(?P<level>#{1,6})[ \t]+(?P<heading>[^\n]*)"
+    r"|^(?P<level>#{1,6})[ \t]+(?P<heading>[^\n]*)|^(?P<underlined>\w[^\n]*)\n(?P<line>={3,}|-{3,})[ \t]*$"
     r"|^[ \t]*(?:(?:[-*+]|\d{1,6}[.)])[ \t]+)?"
     r"(?P<prose>\S[^\n]*(?:\n(?![-*+][ \t]|\d{1,6}[.)][ \t]|#{1,6} |`{3}|~{3}|<!--)[ \t]*\S[^\n]*)*)",
     re.MULTILINE | re.DOTALL,
@@ -109,36 +111,60 @@ class Playbook:
 
     @cached_property
     def _spans(self) -> tuple[list[_Span], list[_Span]]:
-        sections, lessons = [], []
-        for heading, blocks in _by_heading(self.text):
-            if _SECTION.fullmatch(heading) and blocks and blocks[0]["fence"]:
-                first, *blocks = blocks
-                sections.append(_Span(heading.lower(), first["code"], *first.span()))
-                heading = ""
-            elif heading.lower().startswith("instruction") and _SECTION.fullmatch(heading) and blocks:
-                start, end = blocks[0].start(), blocks[-1].end()
-                sections.append(_Span(heading.lower(), self.text[start:end], start, end))
-                continue
-            own = _LESSONS.fullmatch(heading)
-            # Under "Never do this", a bullet without its heading would say the opposite.
-            prefix = f"{heading.rstrip(':')}: " if heading and not own else ""
+        if all(re.search(rf"(?m)^{mark}{{7}} ", self.text) for mark in "<>"):
+            raise InputError("The playbook has the marks of a git conflict. Resolve it.")
+        sections, lessons = list[_Span](), []
+        for headings, blocks in _by_heading(self.text):
+            title = headings[-1] if headings else ""
+            if blocks and (taken := self._section(title, blocks)):
+                span, blocks = taken
+                sections.append(span)
+                headings = []
+            own = next(filter(None, map(_LESSONS.fullmatch, headings)), None)
+            # Under "Never do this", a bullet without its headings would say the opposite.
+            # Our own heading is the end of that, wherever it was added.
+            foreign = takewhile(lambda heading: not _LESSONS.fullmatch(heading), reversed(headings))
+            prefix = "".join(f"{heading.rstrip(':')}: " for heading in reversed(list(foreign)))
             for block in blocks:
                 text = " ".join((block["prose"] or block["code"] or "").split())
                 if any(map(str.isalnum, text)) and not text.startswith(_PLACEHOLDER):
                     lessons.append(_Span((own and own[1]) or "", prefix + text, *block.span()))
+        for name, times in Counter(span.name for span in sections).most_common(1):
+            if times > 1:
+                raise InputError(f"The playbook has {times} sections called {name!r}. Make them one.")
         return sections, lessons
 
+    def _section(self, title: str, blocks: list[re.Match[str]]) -> tuple[_Span, list[re.Match[str]]] | None:
+        """Its opening code block or, with none, all of it; and what is left."""
+        first, *rest = blocks
+        if not _SECTION.fullmatch(title):
+            return None
+        if first["fence"]:
+            return _Span(title.lower(), first["code"], *first.span()), rest
+        whole = _Span(title.lower(), self.text[first.start() : blocks[-1].end()], first.start(), blocks[-1].end())
+        # People also write advice under "Strategy".
+        return (whole, []) if whole.name != STRATEGY or whole.text.startswith("{") else None
 
-def _by_heading(text: str) -> Iterator[tuple[str, list[re.Match[str]]]]:
-    heading, blocks = "", list[re.Match[str]]()
+
+def _by_heading(text: str) -> Iterator[tuple[list[str], list[re.Match[str]]]]:
+    """Each run of blocks, with the headings that it is under. An instruction's subheadings are part of it."""
+    above, blocks = dict[int, str](), list[re.Match[str]]()
     for block in _BLOCK.finditer(text):
-        if block["level"]:
-            yield heading, blocks
-            heading, blocks = block["heading"].strip(), []
-            heading = "" if heading.lower().startswith("playbook") else heading
+        level = len(block["level"] or "") or {"=": 1, "-": 2}.get((block["line"] or " ")[0], 0)
+        deepest = max(above, default=0)
+        within = (
+            level > deepest > 0
+            and above[deepest].lower().startswith("instruction")
+            and not (blocks and blocks[0]["fence"])
+        )
+        if level and not (within and _SECTION.fullmatch(above[deepest])):
+            yield list(above.values()), blocks
+            above, blocks = {depth: title for depth, title in above.items() if depth < level}, []
+            title = (block["heading"] or block["underlined"] or "").strip()
+            above |= {} if not title or title.lower().startswith("playbook") else {level: title}
         elif not block["comment"]:
             blocks.append(block)
-    yield heading, blocks
+    yield list(above.values()), blocks
 
 
 def _sections(context: Context) -> dict[str, tuple[Item, str]]:

@@ -8,7 +8,7 @@ from statistics import fmean
 from autocontext import logs
 from autocontext.calls import ask_json
 from autocontext.context import Context, Edit, Item
-from autocontext.errors import CallError, InputError
+from autocontext.errors import CallError
 from autocontext.evolve import NO_MODEL, Arena, Attempt, Brief, Outcome, Proposal, Proposer
 from autocontext.knowledge import INSTRUCTION, STRATEGY, Renderer
 from autocontext.models import Message, Model, Reply
@@ -70,10 +70,8 @@ class GameArena(Arena):
             text, Reply(""), json.dumps(events), Score(match.score, f"The {match.winner} won, with {metrics}.")
         )
 
-    def require_usable(self, context: Context) -> None:
-        strategy = context.parameter(STRATEGY)
-        if strategy != self.game.default and (fault := self.game.fault(strategy)):
-            raise InputError(f"The strategy in the playbook of {self.task.name} cannot be played: {fault}. Correct it.")
+    def fault(self, context: Context) -> str:
+        return self.game.fault(context.parameter(STRATEGY))
 
     def elo(self, outcomes: Iterable[Outcome]) -> float:
         won = [outcome.score >= self.game.win_threshold for outcome in outcomes if outcome.score is not None]

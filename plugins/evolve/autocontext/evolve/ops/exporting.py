@@ -31,7 +31,7 @@ from autocontext.knowledge import (
     static_prompt,
 )
 from autocontext.operations import Call, Result, param
-from autocontext.promotion import Registry
+from autocontext.promotion import PRODUCTION, Registry
 from autocontext.records import unstructure
 from autocontext.scenario import Case
 from autocontext.store import now
@@ -77,7 +77,8 @@ async def export(params: Export, call: Call) -> Exported:
     """A bundle is one file to deploy: load it with `autocontext.knowledge.load(PATH)`. A prompt is text to paste. A
     package is the scenario, its data included, for `import-package`. A skill is a SKILL.md."""
     name = scenario_named(call, params.run or params.scenario)
-    run = Runs(call.app.store).find(name)
+    runs = Runs(call.app.store)
+    run = runs.get(name) or runs.last(name, PRODUCTION) or runs.find(name)
     bundle = best_of(call, run) if run.id == name else Shelf(Registry(call.app.store)).active(run.scenario)
     task, form = bundle.task, params.format or ("package" if bundle.task.kind else "bundle")
     writers: dict[Format, Callable[[], str]] = {

@@ -48,7 +48,8 @@ async def export_training_data(params: Which, call: Call) -> Records:
         raise InputError("Give either --run-id or --scenario.")
     named = runs.find(params.run_id or params.scenario)
     records: list[Json] = []
-    for run in reversed(runs.latest(named.scenario, MOST_RUNS)) if params.all_runs else [named]:
+    alike = (run for run in reversed(runs.latest(named.scenario, MOST_RUNS)) if run.environment == named.environment)
+    for run in alike if params.all_runs else [named]:
         records += _records(run, params, call)
         call.listener.say(f"Exported {run.id}: {count(len(records), 'record')} so far.")
     if params.output is None:

@@ -6,12 +6,12 @@ import attrs
 
 from autocontext.calls import Bill, SqliteLedger
 from autocontext.evolve.lineage import Lineage
-from autocontext.evolve.report import Report, RunVerdict
+from autocontext.evolve.report import STAND_IN_NOTE, Report, RunVerdict
 from autocontext.evolve.runs import Run, Runs, State
 from autocontext.evolve.tree import Tree
-from autocontext.knowledge import Bundle, Shelf, playbook
+from autocontext.knowledge import STAND_IN, Bundle, Library, Shelf, playbook
 from autocontext.operations import Call, Result, param
-from autocontext.promotion import Registry
+from autocontext.promotion import PRODUCTION, Registry
 from autocontext.sessions import SessionLog, Summary, run_session_id
 from autocontext.text import aligned, count
 
@@ -32,7 +32,7 @@ class ListRuns:
 
 @attrs.frozen
 class Show(Which):
-    best: bool = param("Show the best context that the run found.", False)
+    best: bool = param("Show the run's best context, or the scenario's active one.", False)
 
 
 @attrs.frozen
@@ -113,8 +113,14 @@ async def status(params: Which, call: Call) -> Status:
 async def show(params: Show, call: Call) -> Shown:
     runs = Runs(call.app.store)
     run = runs.find(params.run)
-    bundle = best_of(call, run)
+    if params.best and params.run == run.scenario:
+        run = runs.last(run.scenario, PRODUCTION) or run
+        bundle = Library(call.app, run.scenario, run.environment).active() or best_of(call, run)
+    else:
+        bundle = best_of(call, run)
     best = playbook(bundle.context) if params.best else None
+    if params.best and run.environment == STAND_IN:
+        call.listener.say(STAND_IN_NOTE)
     now, generations = _status(call, run), tuple(map(str, runs.generations(run)))
     return Shown(now, generations, run.report, best, bundle.proven, now.runtime_session)
 

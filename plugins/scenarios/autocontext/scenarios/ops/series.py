@@ -1,5 +1,6 @@
 """`benchmark`, `ab-test` and `ecosystem`: several runs under one ceiling."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from statistics import fmean
@@ -42,6 +43,7 @@ class _Series(BatchOptions):
 class Benchmark(_Series):
     runs: int = param("How many.", 3, minimum=1, maximum=1000)
     seed: int | None = param("That of the first run.", None)
+    no_model: bool = param("Search a game by numbers alone.", False)
 
 
 @attrs.frozen(kw_only=True)
@@ -69,6 +71,8 @@ class Entry:
     calls: int
     cost_usd: float | None
     stand_in: bool
+    cut_short: bool
+    """Whether its share of the ceiling ended its search."""
 
 
 @attrs.frozen
@@ -84,7 +88,8 @@ class Outcomes(Result):
     @classmethod
     def of(cls, scenario: str, runs: list[Entry], *, independent: bool = True) -> "Outcomes":
         scores = [run.score for run in runs]
-        interval = mean_interval(scores) if independent and len(runs) > 1 else None
+        ends = mean_interval(scores) if independent and len(runs) > 1 else ()
+        interval = tuple(min(max(end, 0.0), 1.0) for end in ends) or None
         calls, cost = sum(run.calls for run in runs), total_cost([run.cost_usd for run in runs])
         return cls(scenario, tuple(runs), fmean(scores), interval, calls, cost)
 
@@ -92,6 +97,8 @@ class Outcomes(Result):
         table = aligned((run.run_id, run.model, f"{run.score:.1%}", run.verdict.replace("_", " ")) for run in self.runs)
         spread = " (95% interval {:.1%} to {:.1%})".format(*self.interval) if self.interval else ""
         note = " A stand-in answered, so this says nothing of any model." * any(run.stand_in for run in self.runs)
+        if starved := sum(run.cut_short for run in self.runs):
+            note += f" The ceiling cut {starved} of these runs short. Raise --max-calls or --max-cost."
         return f"{table}\n\nMean {self.mean_score:.1%}{spread}, in {count(self.calls, 'call')}.{note}"
 
 
@@ -162,9 +169,13 @@ class _Runner(Listener):
         if calls < total:
             raise InputError(f"{count(total, 'run')} cannot share {count(calls, 'call')}. Raise --max-calls.")
         call.listener.say(
-            f"{count(total, 'run')} share a ceiling of {calls:,} calls, or ${usd:g} where prices are known."
+            f"For {count(total, 'run')}, the ceiling is {calls:,} calls in all, or ${usd:g} where prices are known."
         )
-        given = {name: value for name in attrs.fields_dict(BatchOptions) if (value := getattr(params, name))}
+        given = {
+            name: value
+            for name in (*attrs.fields_dict(BatchOptions), "no_model")
+            if (value := getattr(params, name, None))
+        }
         share = {"max_calls": calls // total, "max_cost": None if params.max_cost is None else usd / total}
         return cls(call, scenario, given | share | {"name": scenario, "iterations": params.iterations}, total)
 
@@ -197,14 +208,23 @@ class _Runner(Listener):
             raise InputError(f"{report.run_id} measured nothing within its share of the ceiling. Raise --max-calls.")
         self.done += 1
         self.call.listener.say(f"Run {self.done} of {self.total}: {score:.1%} with {report.model}.")
-        return Entry(report.run_id, report.model, report.verdict, score, report.calls, report.cost_usd, report.stand_in)
+        return Entry(
+            report.run_id,
+            report.model,
+            report.verdict,
+            score,
+            report.calls,
+            report.cost_usd,
+            report.stand_in,
+            report.stop_reason == "budget",
+        )
 
 
 def _settings(text: str) -> tuple[dict[str, object], dict[str, str]]:
     """Options of `run`, and variables."""
     options, variables = dict[str, object](), dict[str, str]()
     try:
-        for name, _, value in (word.strip(",").partition("=") for word in shlex.split(text)):
+        for name, _, value in (word.partition("=") for word in shlex.split(re.sub(r",\s*(?=[\w-]+=)", " ", text))):
             if name.startswith(PREFIX) and name.removeprefix(PREFIX) not in _PLACES:
                 variables[name] = value
             else:

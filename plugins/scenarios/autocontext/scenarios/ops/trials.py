@@ -69,6 +69,7 @@ async def destroy(params: Named, call: Call) -> Sandboxes:
         raise InputError(f"There is no sandbox {params.sandbox!r}.")
     for library in found:
         discard(library)
+        call.listener.say(f"Deleted {library.folder}.")
     return await list_all(Nothing(), call)
 
 
