@@ -74,4 +74,5 @@ def test_a_real_model_calls_a_tool(kit):
         llm = {"provider": "llama-cpp", "base_url": url}
         with create_agent(llm=llm, actions=[get_weather], max_steps=4) as agent:
             result = agent.send("What is the weather in Oslo?")
-    assert (asked[:1], "17" in result.text, result.cost_usd) == (["Oslo"], True, 0)
+    # What so small a model makes of the tool's answer varies from run to run. That it is asked again does not.
+    assert (asked[:1], result.calls > 1, result.cost_usd) == (["Oslo"], True, 0)

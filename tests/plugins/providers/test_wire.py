@@ -103,6 +103,7 @@ def test_stop_reasons(server, connect, body, stop):
         ((200, "<html>", {}), TransientError),
         ((200, {"choices": []}, {}), TransientError),
         (failure(400), RejectedError),
+        (failure(500, "image input is not supported"), RejectedError),
         (failure(401), ProviderError),
         (failure(404), ProviderError),
         (failure(307, location="/elsewhere"), ProviderError),

@@ -33,6 +33,8 @@ _ADVICE = {
 _OUT_OF_CREDIT = ("insufficient_quota", "credit balance is too low")
 _BAD_KEY = ("API key not valid", "API_KEY_INVALID")
 """Gemini says so with a 400."""
+_NO_IMAGES = "image input is not supported"
+"""llama.cpp says so with a 500."""
 
 
 class Transport:
@@ -125,6 +127,8 @@ class Transport:
         for signs, advice in ((_OUT_OF_CREDIT, _ADVICE[402]), (_BAD_KEY, _ADVICE[401])):
             if any(sign in text for sign in signs):
                 return ProviderError(f"{message} {advice}")
+        if _NO_IMAGES in text:
+            return RejectedError(message)
         should_retry = response.headers.get("x-should-retry")
         if should_retry == "true" or (should_retry != "false" and (status in (408, 409, 429) or status >= 500)):
             return TransientError(message, status=status, wait=_asked_wait(response.headers))
