@@ -12,10 +12,11 @@ FLOORS = [
     ["mcp"],
     ["experiments"],
     ["missions", "scenarios"],
-    ["evolve", "flows", "setup"],
-    ["agents", "clis", "judge", "knowledge"],
+    ["control", "evolve", "flows", "instrument", "setup"],
+    ["agents", "clis", "judge", "knowledge", "traces"],
     ["calls", "datasets", "local", "promotion", "providers", "retrieval", "sessions", "transformers", "web"],
-    ["compaction", "workspace", "worlds"],
+    ["compaction", "integrations", "workspace", "worlds"],
+    ["production_traces"],
 ]
 
 
@@ -30,27 +31,30 @@ def modules(names: list[str]) -> list[str]:
     return [f"autocontext.{name}" for name in names]
 
 
-def contracts(plugins: list[str]) -> list[str]:
+def contracts(owners: dict[str, str]) -> list[str]:
     kernel = [path.stem for path in (ROOT / "kernel/autocontext").glob("[!_]*.py")]
     layers = [" | ".join(modules(floor)) for floor in FLOORS] + [" : ".join(modules(kernel))]
     found = [contract("floors", "layers", layers=layers)]
-    for plugin in plugins:
+    for package, plugin in owners.items():
         declared = tomllib.loads((ROOT / "plugins" / plugin / "pyproject.toml").read_text())["project"]["dependencies"]
-        others = [other for other in plugins if other != plugin]
-        barred = [f"{other}.*" if f"autoctx-{other}" in declared else other for other in others]
-        found.append(contract(plugin, "forbidden", source_modules=modules([plugin]), forbidden_modules=modules(barred)))
+        others = {other: owner for other, owner in owners.items() if owner != plugin}
+        barred = [f"{other}.*" if f"autoctx-{owner}" in declared else other for other, owner in others.items()]
+        barred += [] if "autoctx-kernel" in declared else kernel
+        found.append(
+            contract(package, "forbidden", source_modules=modules([package]), forbidden_modules=modules(barred))
+        )
     return found
 
 
 def main() -> int:
-    plugins = sorted(path.parent.name for path in ROOT.glob("plugins/*/pyproject.toml"))
-    if unplaced := set(plugins).difference(*FLOORS):
-        sys.exit(f"Give these plugins a floor in {__file__}: {', '.join(unplaced)}")
+    owners = {path.parent.name: path.parts[-4] for path in sorted(ROOT.glob("plugins/*/autocontext/*/__init__.py"))}
+    if unplaced := set(owners).difference(*FLOORS):
+        sys.exit(f"Give these packages a floor in {__file__}: {', '.join(unplaced)}")
     # import-linter sees a package in one folder only, so it gets the tree as an install would lay it out.
     with tempfile.TemporaryDirectory() as tree:
         for part in (ROOT / "kernel/autocontext", *ROOT.glob("plugins/*/autocontext")):
             shutil.copytree(part, Path(tree, "autocontext"), dirs_exist_ok=True)
-        sections = ["[importlinter]\nroot_package = autocontext", *contracts(plugins)]
+        sections = ["[importlinter]\nroot_package = autocontext", *contracts(owners)]
         Path(tree, ".importlinter").write_text("\n\n".join(sections))
         return subprocess.run([Path(sys.executable).with_name("lint-imports"), "--no-cache"], cwd=tree).returncode
 

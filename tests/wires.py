@@ -105,10 +105,15 @@ def responses(body, text, call, cut_off):
     if call:
         item = {"type": "function_call", "call_id": "call_1", "name": call[0], "arguments": json.dumps(call[1])}
     usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
+    if not body.get("stream"):
+        return {"id": "r1", "object": "response", "status": "completed", "output": [item], "usage": usage}
+    pieces = [] if call else [{"type": "response.output_text.delta", "delta": piece} for piece in halves(text)]
     return events(
         {"type": "response.created", "response": {"id": "r1"}},
+        {"type": "response.output_item.added", "item": item | {"content": []}},
+        *pieces,
         {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": "r1", "usage": usage}},
+        {"type": "response.completed", "response": {"id": "r1", "status": "completed", "usage": usage}},
         named=True,
     )
 

@@ -3,10 +3,10 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from autocontext.errors import InputError
 
@@ -54,11 +54,17 @@ def decode(content: bytes, path: Path) -> str:
 
 
 def write_atomically(path: Path, content: str, *, mode: int = 0o666) -> None:
+    with writing_atomically(path, mode=mode) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing_atomically(path: Path, *, mode: int = 0o666) -> Iterator[TextIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with open(draft, "x", encoding="utf-8", newline="\n", opener=partial(os.open, mode=mode)) as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

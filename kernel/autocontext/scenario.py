@@ -34,6 +34,8 @@ class Case:
     """Rows of one group are related, so they are kept on one side of a split and count as one in a proof."""
     category: str = ""
     """What its results are broken down by, if not by the expected label."""
+    private: bool = False
+    """Its words must not reach a prompt that others are sent."""
 
     @cached_property
     def key(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from autocontext.datasets.names import BOOKKEEPING, EXPECTED, INPUTS, STATED_EXPECTED
+from autocontext.datasets.names import BOOKKEEPING, EXPECTED, INPUTS, STATED_EXPECTED, USER_SESSION
 from autocontext.datasets.table import Table
 from autocontext.errors import InputError
 from autocontext.text import column_key, one_line
@@ -32,6 +32,7 @@ def choose_columns(table: Table, given: Columns, placeholders: Sequence[str] = (
     inputs: Sequence[str] = given.inputs
     expected = given.expected
     group, category = (name and _named(table, name) for name in (given.group, given.category))
+    group = group or next(iter(_among(table.columns, frozenset([USER_SESSION]))), "")
     if not inputs:
         answers = {column_key(expected)} if expected else EXPECTED
         others = _among([column for column in table.columns if column not in placeholders], EXPECTED)

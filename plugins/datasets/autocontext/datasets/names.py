@@ -17,5 +17,7 @@ STATED_EXPECTED = _names(
 EXPECTED = STATED_EXPECTED | _names(
     "answer label labels output target category class intent sentiment reference response completion solution a"
 )
-BOOKKEEPING = _names("id index idx row no # uuid notes note")
+USER_SESSION, NEVER_QUOTE = "user_session", "never_quote"
+"""They take effect without being named: the first groups the rows, and the second keeps a row out of prompts."""
+BOOKKEEPING = _names(f"id index idx row no # uuid notes note {USER_SESSION} {NEVER_QUOTE}")
 KNOWN = INPUTS | EXPECTED | BOOKKEEPING

@@ -8,6 +8,7 @@ import attrs
 from autocontext.datasets.columns import Columns, matching_columns
 from autocontext.datasets.conversations import find_conversations
 from autocontext.datasets.delimited import read_delimited
+from autocontext.datasets.names import NEVER_QUOTE
 from autocontext.datasets.objects import from_objects, read_json
 from autocontext.datasets.table import Table
 from autocontext.errors import InputError
@@ -18,6 +19,7 @@ from autocontext.text import column_key, count
 
 Source = Path | Iterable[Mapping[str, object]]
 LAST_MESSAGE = "(its closing message)"
+_NO = ("", "false", "no", "n", "0")
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -56,14 +58,16 @@ class Dataset:
         """The table's cases, with their inputs called `input_names` if given."""
         names = input_names or columns.inputs
         places = {name: table.columns.index(column) for name, column in zip(names, columns.inputs, strict=True)}
-        others = [
-            table.columns.index(name) if name else None for name in (columns.expected, columns.group, columns.category)
-        ]
+        marks = next((column for column in table.columns if column_key(column) == NEVER_QUOTE), "")
+        named = columns.expected, columns.group, columns.category, marks
+        others = [table.columns.index(name) if name else None for name in named]
         cases = []
         for number, cells in table.rows:
-            expected, group, category = ("" if place is None else without_secrets(cells[place]) for place in others)
+            expected, group, category, mark = (
+                "" if place is None else without_secrets(cells[place]) for place in others
+            )
             inputs = {name: without_secrets(cells[place]) for name, place in places.items()}
-            cases.append(Case(inputs, expected or None, number, group, category))
+            cases.append(Case(inputs, expected or None, number, group, category, mark.lower() not in _NO))
         empty = [case for case in cases if not any(case.inputs.values())]
         return cls(table.source, columns, cases)._without("no input", empty)
 

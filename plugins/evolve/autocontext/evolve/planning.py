@@ -227,6 +227,8 @@ def make_plan(call: Call, draft: Draft, job: Job, cast: Cast) -> Plan:
     scorer, models = cast.scorer, cast.models
     allowance = Allowance(job, cast.scorer.calls, cast.arena)
     claim, units, _ = _preview(call, job, cast)
+    marked = sum(case.private for case in job.split.search)
+    private = f"{count(marked, 'search row')} marked never_quote will not be used as examples." if marked else ""
     return Plan(
         scenario=job.task.name,
         kind=job.task.kind,
@@ -249,7 +251,7 @@ def make_plan(call: Call, draft: Draft, job: Job, cast: Cast) -> Plan:
         unpriced=job.ceiling.unpriced,
         smallest_provable_gain=smallest_provable_gain(units, scorer.pass_fail, claim.alpha),
         margin=job.margin,
-        notes=(*job.notes, *filter(None, [claim.caution])),
+        notes=(*job.notes, *filter(None, [claim.caution, private])),
     )
 
 

@@ -10,6 +10,7 @@ from autocontext.evolve.evaluation import Evaluator, Outcome
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.incumbent import Incumbent
 from autocontext.evolve.lineage import Lineage
+from autocontext.evolve.privacy import gives_away
 from autocontext.evolve.proposing import Brief, Proposer, Setting
 from autocontext.evolve.standings import Standings
 from autocontext.evolve.trial import Trial
@@ -53,6 +54,7 @@ class Search:
             brief = Brief(setting, incumbent, self.history, self.lineage, BUNDLE, random)
             if (proposals := await self._proposers[name](brief)) is None:
                 continue
+            proposals = [proposal for proposal in proposals if not gives_away(proposal, setting, incumbent.context)]
             trial = Trial(incumbent, self._evaluator, setting.rules, self.standings.has_won(name), self.pass_fail)
             generation = await trial.run(Generation(len(self.history) + 1, name, incumbent.context.hash), proposals)
             news = (outcome for row, outcome in incumbent.outcomes.items() if row not in self._recorded)

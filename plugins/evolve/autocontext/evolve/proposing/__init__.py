@@ -74,6 +74,11 @@ class Setting:
     """The user's hints and feedback, as they are now."""
     compactor: Compactor | None = None
 
+    @cached_property
+    def private(self) -> set[str]:
+        """The keys of the rows that may not be quoted."""
+        return {case.key for case in self.cases if case.private}
+
 
 @attrs.frozen
 class Brief:

@@ -100,7 +100,7 @@ async def fixed(brief: Brief) -> list[Proposal] | None:
 def _worked_replies(brief: Brief) -> list[tuple[Case, str]]:
     """The model's own right replies, where those are more than the bare answer, as with working shown."""
     cases, outcomes = brief.incumbent.cases, sorted(brief.incumbent.outcomes.items())
-    good = [(cases[row], outcome.output or "") for row, outcome in outcomes if (outcome.score or 0) >= 0.9]
+    good = [(cases[row], o.output or "") for row, o in outcomes if (o.score or 0) >= 0.9 and not cases[row].private]
     fuller = (not _can_show(brief, case) or len(reply) > 3 * len(case.expected or "") + 40 for case, reply in good)
     return good if any(fuller) else []
 
@@ -116,7 +116,7 @@ def _answers(brief: Brief) -> list[tuple[Case, str]]:
 
 
 def _can_show(brief: Brief, case: Case) -> bool:
-    return case.expected is not None and brief.setting.task.scorer != "regex"
+    return case.expected is not None and not case.private and brief.setting.task.scorer != "regex"
 
 
 def _size(case: Case) -> int:

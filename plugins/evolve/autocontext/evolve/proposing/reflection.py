@@ -90,7 +90,8 @@ async def lessons(brief: Brief) -> list[Proposal] | None:
         if old := current.pop(reply.replaces, None):
             edit = Edit(f"Correct a lesson: {text}", (attrs.evolve(old, text=text),))
         else:
-            cues = {"cues": " ".join(clip(input_text(case.inputs), 300) for case in cases)} if retrieved else {}
+            quoted = (clip(input_text(case.inputs), 300) for case in cases if not case.private)
+            cues = {"cues": " ".join(quoted) or text} if retrieved else {}
             item = attrs.evolve(lesson_item(text, component), inputs=cues, retrieved=retrieved)
             edit = Edit(
                 f"Add a lesson{component and f' to {component}'}: {text}",
@@ -186,6 +187,8 @@ def _background(brief: Brief, role: str) -> str:
 def _limits(brief: Brief) -> Iterator[str]:
     if brief.setting.rules.max_context_tokens:
         yield f"The prompt may grow by {max(brief.room, 0) * WORDS_PER_TOKEN:.0f} words at most."
+    if brief.setting.private:
+        yield "The cases are private. Do not repeat a phrase, name or number from them."
     for passage in brief.setting.rules.passages(brief.context):
         yield f"This must stay, word for word: {passage}"
 

@@ -1,0 +1,1 @@
+"""Traces the calls of the official clients: see `.openai` and `.anthropic`."""

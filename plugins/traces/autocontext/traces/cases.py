@@ -1,0 +1,157 @@
+"""`traces dataset`: what people corrected or approved becomes cases."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+
+import attrs
+
+from autocontext.datasets import NEVER_QUOTE, USER_SESSION
+from autocontext.errors import InputError
+from autocontext.files import writing_atomically
+from autocontext.operations import Call, Result, param
+from autocontext.production_traces import Trace
+from autocontext.records import Json
+from autocontext.scenario import input_key
+from autocontext.text import count
+from autocontext.traces.keeping import BEST_RATING, OUR_REF
+from autocontext.traces.redacting import Redactor
+from autocontext.traces.store import Traces
+from autocontext.traces.viewing import ToFile
+
+APPROVING = 0.8
+"""Of the top rating."""
+
+
+@attrs.frozen(kw_only=True)
+class MakeDataset(ToFile):
+    allow_examples: bool = param("Let a search quote these rows in a prompt, which other customers will get.", False)
+    drop_system: bool = param("Leave out system messages, as when they vary from call to call.", False)
+    top_rating: float | None = param("The best rating on your application's own scale.", None, minimum=1)
+
+
+@attrs.frozen
+class Made(Result):
+    path: str
+    rows: int
+    corrected: int
+    groups: int
+    left_out: dict[str, int]
+    notes: tuple[str, ...]
+
+    def render(self) -> str:
+        return "\n".join(
+            [
+                f"Wrote {count(self.rows, 'case')} to {self.path}: {self.corrected:,} corrected and "
+                f"{self.rows - self.corrected:,} approved, in {count(self.groups, 'group')}.",
+                *_omissions(self.left_out),
+                *self.notes,
+                f'Next: autoctx solve "GOAL" --data {shlex.quote(self.path)}',
+            ]
+        )
+
+
+@attrs.frozen
+class Answer:
+    corrected: bool
+    at: datetime
+    text: str
+
+
+class UnusableError(Exception):
+    """Says why, to follow "left out 3 traces"."""
+
+
+async def dataset(params: MakeDataset, call: Call) -> Made:
+    """A correction is the expected answer; so is a reply that got a thumbs-up or a rating of 4 in 5. Of traces with
+    the same input, the latest correction stands, or else the latest approval."""
+    traces, redactor = Traces(call.app.store), Redactor.of(call.app.settings)
+    selection = attrs.evolve(params, with_feedback=True)
+    top = params.top_rating or _top_rating(traces.oldest_first(selection))
+    rows: dict[str, tuple[Answer, Json]] = {}
+    left_out: Counter[str] = Counter()
+    for stored in traces.oldest_first(selection):
+        trace = stored if params.no_redact else redactor.trace(stored)
+        try:
+            answer, messages = _answer(trace, top), _asked(trace, params.drop_system)
+        except UnusableError as reason:
+            left_out[str(reason)] += 1
+            continue
+        key = input_key({str(place): said["content"] for place, said in enumerate(messages)})
+        if known := rows.get(key):
+            left_out["that repeated another's input"] += 1
+        if not known or (answer.corrected, answer.at) >= (known[0].corrected, known[0].at):
+            marks = {USER_SESSION: _group(trace), NEVER_QUOTE: not params.allow_examples, "trace_id": trace["traceId"]}
+            rows[key] = answer, {"messages": messages, "expected": answer.text, **marks}
+    if not rows:
+        advice = "No trace makes a case. Record corrections or approvals with `autoctx traces feedback`."
+        raise InputError(" ".join([advice, *_omissions(left_out)]))
+    with writing_atomically(params.output) as file:
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for _, row in rows.values())
+    corrected, groups = sum(a.corrected for a, _ in rows.values()), {row[USER_SESSION] for _, row in rows.values()}
+    notes = _notes([row["messages"][0] for _, row in rows.values()], params)
+    return Made(str(params.output), len(rows), corrected, len(groups), dict(left_out), notes)
+
+
+def _top_rating(traces: Iterable[Trace]) -> float:
+    """The format names no scale, so it is taken to be the smallest usual one that holds every rating."""
+    ratings = (given for trace in traces for given in trace["feedbackRefs"] if given["kind"] == "rating")
+    scores = {given["score"] for given in ratings if "score" in given and not given["ref"].startswith(OUR_REF)}
+    if scores == {1} or max(scores, default=0) > 100:
+        raise InputError("The scale of the traces' ratings is not clear. Give --top-rating.")
+    return next(top for top in (1, 5, 10, 100) if max(scores, default=0) <= top)
+
+
+def _answer(trace: Trace, top: float) -> Answer:
+    """A correction outranks an opinion, unless a later one approves of the reply after all."""
+    found, last = None, trace["messages"][-1]
+    for given in trace["feedbackRefs"]:
+        at, score = datetime.fromisoformat(given["submittedAt"].upper()), given.get("score")
+        if given["kind"] in ("correction", "edit") and given.get("comment", "").strip():
+            found = Answer(True, at, given["comment"].strip())
+        elif given["kind"] in ("thumbs", "rating") and score is not None:
+            best = BEST_RATING if given["ref"].startswith(OUR_REF) else top
+            approves = score > 0 if given["kind"] == "thumbs" else score >= APPROVING * best
+            if not (found and found.corrected and (not approves or (at - found.at).total_seconds() < 1)):
+                found = Answer(False, at, last["content"].strip()) if approves else None
+    if not found:
+        raise UnusableError("with neither a correction nor an approval")
+    whole = last["role"] == "assistant" and trace.get("outcome", {}).get("label") not in ("failure", "partial")
+    if not found.corrected and not (whole and found.text and not last.get("toolCalls")):
+        raise UnusableError("whose approved reply is missing, cut short or a tool call")
+    return found
+
+
+def _asked(trace: Trace, drop_system: bool) -> list[Json]:
+    messages = [said for said in trace["messages"] if not (drop_system and said["role"] == "system")]
+    if messages and messages[-1]["role"] == "assistant":
+        messages.pop()
+    if any(said["role"] == "tool" or said.get("toolCalls") for said in messages):
+        raise UnusableError("whose reply rests on tools' results")
+    if trace.get("metadata", {}).get("continues") or any("attachments" in m.get("metadata", ()) for m in messages):
+        raise UnusableError("with images, files or earlier turns that were not recorded")
+    if not (messages and messages[-1]["role"] == "user" and all(said["content"].strip() for said in messages)):
+        raise UnusableError("with no user's message to answer")
+    return [{"role": said["role"], "content": said["content"]} for said in messages]
+
+
+def _group(trace: Trace) -> str:
+    """One user's sessions resemble each other too, so the user is the group where there is one."""
+    session = trace.get("session", {})
+    return str(session.get("userIdHash", session.get("sessionIdHash", ""))[:16] or trace["traceId"])
+
+
+def _notes(openings: list[Json], params: MakeDataset) -> tuple[str, ...]:
+    systems = {said["content"] if said["role"] == "system" else "" for said in openings}
+    varied = (
+        f"They begin with {len(systems):,} different system messages, which stay in the rows. To improve one prompt, "
+        "select its traces with --containing, or add --drop-system and give `solve` a --prompt."
+    )
+    private = "No row will be quoted in a prompt. --allow-examples permits that, which often gains more."
+    return (*[varied] * (len(systems) > 1), *[private] * (not params.allow_examples))
+
+
+def _omissions(left_out: dict[str, int]) -> list[str]:
+    return [f"Left out {count(number, 'trace')} {reason}." for reason, number in left_out.items()]

@@ -1,0 +1,178 @@
+"""The stored traces. Feedback has a table of its own, since it comes later."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+import msgspec
+from sqlite_utils import Database, Migrations
+
+from autocontext.errors import InputError
+from autocontext.operations import param
+from autocontext.production_traces import Trace, timestamp
+from autocontext.records import Json, digest
+from autocontext.store import Store, now
+
+SCHEMA = Migrations("traces")
+_HAS_FEEDBACK = "id IN (SELECT trace FROM traces_feedback)"
+
+
+@SCHEMA()
+def v1_traces(db: Database) -> None:
+    db.executescript("""
+        CREATE TABLE traces_traces (
+            id TEXT NOT NULL UNIQUE, started TEXT NOT NULL, app TEXT NOT NULL, environment TEXT NOT NULL,
+            model TEXT NOT NULL, label TEXT NOT NULL, user TEXT, response TEXT, tokens_in INTEGER NOT NULL,
+            tokens_out INTEGER NOT NULL, cost REAL, latency REAL NOT NULL, trace TEXT NOT NULL
+        );
+        CREATE INDEX traces_by_time ON traces_traces (started);
+        CREATE INDEX traces_by_response ON traces_traces (response) WHERE response IS NOT NULL;
+        CREATE TABLE traces_feedback (
+            trace TEXT NOT NULL, digest TEXT NOT NULL, feedback TEXT NOT NULL, UNIQUE (trace, digest)
+        );
+        CREATE TABLE traces_pruned (id TEXT PRIMARY KEY) WITHOUT ROWID;
+        CREATE TABLE traces_files (path TEXT PRIMARY KEY, state TEXT NOT NULL, traces INTEGER NOT NULL);
+    """)
+
+
+@attrs.frozen(kw_only=True)
+class Selection:
+    app: str = param("Only this application's.", "", metavar="ID")
+    env: str = param("Only this environment's.", "", metavar="TAG")
+    model: str = param("Only this model's.", "", metavar="NAME")
+    outcome: Literal["success", "failure", "partial", "unknown"] | None = param("Only those that ended so.", None)
+    since: str = param("From this time (UTC), or from so many days ago, as in 7d.", "", metavar="TIME")
+    until: str = param("Before this time.", "", metavar="TIME")
+    user_hash: str = param("Only this user's.", "", metavar="HASH")
+    containing: str = param("Only those with this text in a message.", "", metavar="TEXT")
+    with_feedback: bool = param("Only those with feedback.", False)
+
+    @property
+    def where(self) -> tuple[str, list[str]]:
+        conditions = {
+            "app = ?": self.app,
+            "environment = ?": self.env,
+            "model = ?": self.model,
+            "label = ?": self.outcome,
+            "started >= ?": self.since and moment(self.since),
+            "started < ?": self.until and moment(self.until),
+            "user = ?": self.user_hash,
+            "EXISTS (SELECT 1 FROM json_each(traces_traces.trace, '$.messages') "
+            "WHERE instr(lower(json_extract(value, '$.content')), lower(?)))": self.containing,
+        }
+        given = {sql: value for sql, value in conditions.items() if value}
+        return " AND ".join([_HAS_FEEDBACK if self.with_feedback else "1", *given]), list(given.values())
+
+
+def moment(text: str) -> str:
+    try:
+        if days := {"d": 1, "h": 1 / 24}.get(text[-1].lower()):
+            return now(days_ago=days * float(text[:-1]))
+        given = datetime.fromisoformat(text)
+        return timestamp(given if given.tzinfo else datetime.fromisoformat(f"{given}Z"))
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"A time is like 2026-04-17, 2026-04-17T12:00, 12h or 7d, not {text!r}.") from error
+
+
+@attrs.frozen
+class Traces:
+    """It stores what it is given: redact first."""
+
+    store: Store
+
+    def known(self, ids: Collection[str]) -> set[str]:
+        """Those that are stored, or once were."""
+        among = "WHERE id IN (SELECT value FROM json_each(?1))"
+        sql = f"SELECT id FROM traces_traces {among} UNION ALL SELECT id FROM traces_pruned {among}"
+        return {found for (found,) in self.store.read(SCHEMA).execute(sql, [json.dumps(list(ids))])}
+
+    def add(self, traces: Sequence[Trace]) -> int:
+        """How many were new. One that is known may still bring new feedback."""
+        with self.store.transaction(SCHEMA) as db:
+            known = self.known([trace["traceId"] for trace in traces])
+            rows = (_row(trace) for trace in traces if trace["traceId"] not in known)
+            added = db.conn.executemany(f"INSERT OR IGNORE INTO traces_traces VALUES ({'?, ' * 12}?)", rows).rowcount
+            for trace in traces:
+                for given in trace["feedbackRefs"]:
+                    self.add_feedback(trace["traceId"], given)
+        return added
+
+    def add_feedback(self, trace_id: str, feedback: Json) -> None:
+        sql = "INSERT OR IGNORE INTO traces_feedback SELECT id, ?, ? FROM traces_traces WHERE id = ?"
+        self.store.open(SCHEMA).execute(sql, [digest(feedback)[:16], json.dumps(feedback), trace_id])
+
+    def find(self, name: str) -> str | None:
+        """The id of the trace with this id, or with this id of the provider's reply."""
+        sql = "SELECT id FROM traces_traces WHERE id = upper(?1) OR response = ?1 LIMIT 2"
+        found = [row for (row,) in self.store.read(SCHEMA).execute(sql, [name])]
+        if len(found) > 1:
+            raise InputError(f"Several traces have the reply {name!r}. Give a trace's own id.")
+        return next(iter(found), None)
+
+    def get(self, name: str) -> Trace:
+        if not (trace_id := self.find(name)):
+            raise InputError(f"There is no trace {name!r}. If it is new, run `autoctx traces ingest` first.")
+        return next(self._select("id = ?", [trace_id], "started"))
+
+    def oldest_first(self, selection: Selection) -> Iterator[Trace]:
+        return self._select(*selection.where, "started, traces_traces.rowid")
+
+    def newest_first(self, selection: Selection) -> Iterator[Trace]:
+        return self._select(*selection.where, "started DESC, traces_traces.rowid DESC")
+
+    def query(self, columns: str, selection: Selection, rest: str = "") -> list[Any]:
+        where, values = selection.where
+        sql = f"SELECT {columns} FROM traces_traces WHERE {where} {rest}"
+        return self.store.read(SCHEMA).execute(sql, values).fetchall()
+
+    def delete(self, selection: Selection) -> None:
+        """Their ids are kept, so that ingesting the same files again does not bring them back."""
+        where, values = selection.where
+        self.store.open(SCHEMA).execute("PRAGMA secure_delete = ON")
+        with self.store.transaction(SCHEMA) as db:
+            db.execute(f"INSERT INTO traces_pruned SELECT id FROM traces_traces WHERE {where}", values)
+            db.execute(f"DELETE FROM traces_traces WHERE {where}", values)
+            db.execute("DELETE FROM traces_feedback WHERE trace IN traces_pruned")
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def read_whole(self, path: Path, state: str) -> int | None:
+        """The number of traces in a file, if all were stored and it has not changed since."""
+        sql = "SELECT traces FROM traces_files WHERE path = ? AND state = ?"
+        rows = self.store.read(SCHEMA).execute(sql, [ascii(str(path.absolute())), state])
+        return next((int(traces) for (traces,) in rows), None)
+
+    def note_read_whole(self, path: Path, state: str, traces: int) -> None:
+        sql = "REPLACE INTO traces_files VALUES (?, ?, ?)"
+        self.store.open(SCHEMA).execute(sql, [ascii(str(path.absolute())), state, traces])
+
+    def _select(self, where: str, values: Sequence[str], order: str) -> Iterator[Trace]:
+        sql = f"""
+            SELECT traces_traces.trace, feedback FROM traces_traces
+            LEFT JOIN traces_feedback ON traces_feedback.trace = id WHERE {where} ORDER BY {order}"""
+        for text, rows in groupby(self.store.read(SCHEMA).execute(sql, values), key=lambda row: row[0]):
+            given = (json.loads(feedback) for _, feedback in rows if feedback)
+            in_order = sorted(given, key=lambda feedback: datetime.fromisoformat(feedback["submittedAt"].upper()))
+            yield msgspec.json.decode(text) | {"feedbackRefs": in_order}
+
+
+def _row(trace: Trace) -> tuple[object, ...]:
+    env, usage, response = trace["env"], trace["usage"], trace.get("metadata", {}).get("responseId")
+    return (
+        trace["traceId"],
+        timestamp(datetime.fromisoformat(trace["timing"]["startedAt"].upper())),
+        env["appId"],
+        env["environmentTag"],
+        trace["model"],
+        trace.get("outcome", {}).get("label", "unknown"),
+        trace.get("session", {}).get("userIdHash"),
+        response if isinstance(response, str) else None,
+        usage["tokensIn"],
+        usage["tokensOut"],
+        usage.get("estimatedCostUsd"),
+        trace["timing"]["latencyMs"],
+        msgspec.json.encode(trace | {"feedbackRefs": []}).decode(),
+    )
