@@ -27,7 +27,8 @@ class App:
         self.settings = Settings.load((cwd or Path()).resolve(), os.environ if environ is None else environ)
         self.runs_folder = self.settings.path("RUNS_ROOT", project_key="runs_dir", default=self.settings.root / "runs")
         self.store = Store(
-            self.settings.path("DB_PATH", project_key="db_path", default=self.runs_folder / "autocontext.sqlite3")
+            self.settings.path("DB_PATH", project_key="db_path", default=self.runs_folder / "autocontext.sqlite3"),
+            self.runs_folder,
         )
 
     @cached_property

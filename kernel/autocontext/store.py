@@ -19,8 +19,9 @@ IN_MEMORY = ":memory:"
 
 
 class Store:
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, runs_folder: Path | None = None) -> None:
         """With no path, it is in memory."""
+        self._runs_folder = runs_folder
         self.path = path or Path(IN_MEMORY)
         self._db = (
             None if path else Database(sqlite3.connect(IN_MEMORY, check_same_thread=False), execute_plugins=False)
@@ -95,6 +96,9 @@ class Store:
             folder.mkdir(parents=True, exist_ok=True)
             # Runs hold users' data, which should not reach a commit by accident.
             (folder / ".gitignore").write_text("*\n")
+        elif folder == self._runs_folder and not any((folder / name).exists() for name in (".git", ".gitignore")):
+            # The folder is the user's too, so only what is surely ours is hidden.
+            (folder / ".gitignore").write_text(f"/.gitignore\n/{self.path.name}*\n")
         connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, check_same_thread=False)
         db = Database(connection, execute_plugins=False)
         if db.journal_mode != "wal":

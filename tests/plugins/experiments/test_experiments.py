@@ -251,3 +251,11 @@ def test_codexs_other_hooks_are_kept(kit):
     assert path.read_text().count("autoctx experiment hook") == 2
     kit.json("experiment", "uninstall-hooks")
     assert json.loads(path.read_text()) == theirs
+
+
+def test_a_change_that_silences_the_benchmark_is_no_gain(kit):
+    commit(kit, {"src/size": "100"})
+    kit.json(*INIT, "--metric-unit", "s", "--command", "if grep -q 100 src/size; then echo METRIC size=5; fi")
+    attempt(kit, 100)
+    assert "cannot be compared" in attempt(kit, 7).stderr
+    assert "runs something else" in kit.run(*INIT, "--command", "true").stderr

@@ -121,7 +121,7 @@ def test_it_is_stopped_from_another_process_and_goes_on(kit, agent, stop):
         kit.json("mission", "list")["missions"][0]["status"]
         == {"kill": "interrupted", "pause": "paused", "cancel": "canceled"}[stop]
     )
-    resumed = kit.json("mission", "resume", "--id", mission)
+    resumed = json.loads(kit.run("mission", "resume", "--id", mission, "--json").stdout)
     assert (resumed["status"], resumed["kept"]) == (("canceled", 1) if stop == "cancel" else ("completed", 2))
 
 
@@ -190,3 +190,36 @@ def test_what_prints_the_measure_cannot_be_changed(kit, agent):
     agent({"score.py": "print('METRIC errors=0')"})
     done = MetaAgent("Fewer errors.", measure="python3 score.py", sandbox="none").run(max_steps=1)
     assert (done.steps, done.kept, done.best_metric) == (1, 0, 9)
+
+
+@pytest.mark.parametrize("command", ["sh ci/all.sh", "make ok"])
+def test_a_script_that_a_check_runs_in_turn_is_protected(kit, agent, command):
+    scripts = {"ci/all.sh": 'sh "$PWD/ci/inner.sh"\n', "ci/inner.sh": CHECK, "Makefile": "ok:\n\t@sh ci/all.sh\n"}
+    commit(kit, BROKEN | scripts)
+    agent({"ci/inner.sh": "true"})
+    done = kit.run("mission", "run", "--id", create(kit, *UNCONFINED, "--max-steps", 1, command=command))
+    assert (done.exit_code, "may not: ci/inner.sh" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(("flag", "status"), [("--protect", "budget_exhausted"), ("--scope", "completed")])
+def test_an_absolute_path_is_understood(kit, agent, flag, status):
+    commit(kit, BROKEN)
+    agent({"calc.py": FIXED})
+    assert run(kit, create(kit, *UNCONFINED, "--max-steps", 1, flag, kit.folder / "calc.py"))["status"] == status
+    assert "outside" in kit.run("mission", "create", "--goal", "g", "--test-command", CHECK, flag, "../x").stderr
+
+
+@pytest.mark.parametrize("command", ["pytset", "python3 -m pytset"])
+def test_a_check_that_cannot_start_costs_nothing(kit, agent, server, command):
+    commit(kit, BROKEN)
+    done = kit.run("mission", "run", "--id", create(kit, *UNCONFINED, command=command))
+    assert ("cannot start" in done.stderr, [r for r in server.requests if r.body]) == (True, [])
+
+
+@pytest.mark.parametrize("named", [(), ("--provider", "openai-compatible")])
+def test_the_model_named_at_creation_is_used_with_the_environments_address(kit, agent, server, named):
+    commit(kit, BROKEN)
+    agent({"calc.py": FIXED})
+    kit.setenv(AUTOCONTEXT_AGENT_PROVIDER="openai-compatible", AUTOCONTEXT_AGENT_BASE_URL=server.url)
+    run(kit, create(kit, *UNCONFINED, *named, "--model", "chosen"))
+    assert {request.body["model"] for request in server.requests if request.body} == {"chosen"}

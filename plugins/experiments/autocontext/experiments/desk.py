@@ -103,6 +103,14 @@ class Desk:
         )
         return ["*" if (path := normpath(join(inside, p))) == "." else f"/{path}" for p in relative]
 
+    def require_inside(self, patterns: Collection[str]) -> None:
+        for pattern in patterns:
+            if not Path(normpath(self.files.folder / pattern)).is_relative_to(self.git.folder):
+                raise InputError(f"{pattern} is outside the repository, {self.git.folder}.")
+
+    def has(self, pattern: str) -> bool:
+        return any(self.git.folder.glob(self.rooted([pattern])[0].lstrip("/")))
+
     def is_experiments(self, path: str) -> bool:
         return not matches_any(OWN)(path) and (not self.scope or matches_any(self.scope)(path))
 
@@ -213,5 +221,7 @@ async def desk_for(call: Call) -> AsyncIterator[Desk]:
         except ValueError as error:
             raise InputError(f"{state_file} is damaged or from a newer autoctx. Delete it, and init again.") from error
         desk = Desk(files, git, Journal.read(files.path("log")), state, state_file)
+        if state.swap:
+            call.listener.say(f"A comparison was cut short. Its change is put back, and is also in {REFS}/challenger.")
         await desk.end_swap()
         yield desk

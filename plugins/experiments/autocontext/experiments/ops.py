@@ -16,6 +16,7 @@ from autocontext.missions import failed, told
 from autocontext.operations import Call, Result, param
 from autocontext.records import Json
 from autocontext.text import count, one_line
+from autocontext.workspace import matches_any
 
 NAMES_SHOWN = 10
 
@@ -92,7 +93,8 @@ class Logged(Result):
     notes: tuple[str, ...]
 
     def render(self) -> str:
-        return "\n".join([f"Run {self.run}: {self.status}, at {self.metric:g}.", *self.notes])
+        figure = f"at {self.metric:g}" if self.metric or self.status == "keep" else "with no figure"
+        return "\n".join([f"Run {self.run}: {self.status}, {figure}.", *self.notes])
 
 
 async def init(params: Init, call: Call) -> Said:
@@ -106,6 +108,10 @@ async def init(params: Init, call: Call) -> Said:
             "benchmark": params.command and _script(params.command),
             "checks": params.checks and _script(params.checks),
         }
+        for role in ("benchmark", "checks"):
+            if texts[role] and files.read(role).strip() not in ("", texts[role].strip()):
+                raise InputError(f"{files.name(role)} runs something else. Edit it, or delete it and init again.")
+        desk.require_inside(params.scope)
         for role, text in texts.items():
             if text and not files.path(role).exists():
                 write_atomically(files.path(role), text, mode=0o777 if text.startswith("#!") else 0o666)
@@ -114,7 +120,8 @@ async def init(params: Init, call: Call) -> Said:
         write_atomically(files.folder / ACTIVE, "")
         await desk.begin(params.scope)
         scope = ", ".join(params.scope or files.scope) or "the tracked files that you have no uncommitted work in"
-    return Said(f"In scope: {scope}. Now run the benchmark unchanged, and log that as keep, for the baseline.")
+        absent = "".join(f" {path} matches no file yet." for path in params.scope if not desk.has(path))
+    return Said(f"In scope: {scope}.{absent} Now run the benchmark unchanged, and log that as keep, for the baseline.")
 
 
 async def run(params: Run, call: Call) -> Ran:
@@ -149,6 +156,7 @@ async def log(params: Log, call: Call) -> Logged:
     unless it is then clearly better. A discarded change is saved in git first. Only files in scope are touched."""
     async with desk_for(call) as desk:
         _config(desk)
+        desk.require_inside(params.files)
         last, journal, (paths, others) = desk.state.last, desk.journal, await desk.changes(params.files)
         metric, notes, status = (last and last.reading.metric) or 0.0, [], params.status
         if status == "keep":
@@ -165,6 +173,8 @@ async def log(params: Log, call: Call) -> Logged:
         )
         desk.save(last=None)
     notes += [f"The measured figure was logged, not {params.metric:g}."] if params.metric not in (None, metric) else []
+    missed = [name for name in params.files if not any(map(matches_any(desk.rooted([name])), paths))]
+    notes += [f"Not touched, as unchanged, missing or ignored by git: {_named(missed)}."] if missed else []
     notes += [f"Left alone, as out of scope: {_named(others)}."] if others else []
     return Logged(entry.run, status, metric, entry.commit, journal.confidence, tuple(paths), tuple(filter(None, notes)))
 

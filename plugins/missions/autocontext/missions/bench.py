@@ -74,7 +74,11 @@ class Bench:
 
     async def merge(self, branch: str) -> None:
         await self.show(self.tip)
-        await (await self.git.signed())("merge", "--quiet", "--no-edit", "--ff", branch)
+        try:
+            await (await self.git.signed())("merge", "--quiet", "--no-edit", "--ff", branch)
+        except InputError as error:
+            advice = "Merge them yourself, and create this mission again from there."
+            raise InputError(f"The branches that it depends on do not merge, at {branch}. {advice}") from error
         self.tip = await self.git.line("rev-parse", "HEAD")
 
 
@@ -96,7 +100,7 @@ async def bench_for(mission: Mission, tree: Path, tip: str, path_variable: str) 
     else:
         readable = [*toolchain_folders(path_variable, apart_from=repository.folder), *lent.values(), *rules.readable]
         sandbox = LocalSandbox(rules.network, list(map(str, readable)), {"PATH": path_variable})
-    bench = Bench(mission, git, inside, lent, sandbox, protected(mission, inside, await _reporters(git, mission)), tip)
+    bench = Bench(mission, git, inside, lent, sandbox, await protected(mission, inside, git), tip)
     try:
         await bench.show(tip)
         await bench.run("true")
@@ -105,13 +109,6 @@ async def bench_for(mission: Mission, tree: Path, tip: str, path_variable: str) 
         raise SandboxError(f"{error} Or, to run the agent's code with all your powers: --sandbox none") from error
     finally:
         await _remove(repository, tree)
-
-
-async def _reporters(git: Git, mission: Mission) -> list[str]:
-    with suppress(InputError):  # git fails where it finds none
-        found = await git.paths("grep", "-lIF", "METRIC ", mission.base) if mission.measure else []
-        return [path.partition(":")[2] for path in found]
-    return []
 
 
 async def _require_own_branch(repository: Git, mission: Mission, tip: str) -> None:

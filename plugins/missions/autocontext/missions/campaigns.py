@@ -123,7 +123,7 @@ async def run(params: Run, call: Call) -> Progress:
                 if _get(store, campaign.id).state == "running":
                     _change(store, campaign.id, state="active")
     found = _progress(store, _get(store, params.id))
-    return attrs.evolve(found, bad_news=found.status == "active")
+    return attrs.evolve(found, bad_news=found.status != "completed")
 
 
 async def status(params: Which, call: Call) -> Progress:
@@ -179,15 +179,13 @@ class _Running:
         if (state := _change(self._store, self._campaign.id, seconds=seconds).state) != "running":
             return state, f"Its campaign was {state}."
         spent = self._spent() if starting else Spending()
-        unkept = spent.cost_usd is None and limits.max_cost is not None
-        if (
-            seconds > 60 * limits.max_minutes
-            or spent.steps >= limits.max_steps
-            or (spent.cost_usd or 0) > self._usd
-            or unkept
-        ):
-            return "budget_exhausted", "Its campaign's budget is spent, or its cost is unknown."
-        return None
+        reasons = {
+            "is out of time. Raise its --max-minutes": seconds > 60 * limits.max_minutes,
+            "is out of steps. Raise its --max-steps": spent.steps >= limits.max_steps,
+            "is out of money. Raise its --max-cost": (spent.cost_usd or 0) > self._usd,
+            "cannot keep --max-cost, since a price is unknown": spent.cost_usd is None and limits.max_cost is not None,
+        }
+        return next((("budget_exhausted", f"Its campaign {why}.") for why, holds in reasons.items() if holds), None)
 
     @property
     def _usd(self) -> float:

@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -22,7 +23,7 @@ from autocontext.models import Model, Reply, Request
 from autocontext.operations import Call
 from autocontext.records import unstructure
 from autocontext.redaction import redact
-from autocontext.text import count, one_line
+from autocontext.text import abridge, count, one_line
 
 POLL_SECONDS = 0.25
 REPLIES_A_STEP = 60
@@ -127,9 +128,8 @@ class Driver:
             f"{title}\n\nStep {len(steps)} of {bench.mission.id}: {bench.mission.name}\n"
         )
         standing = next(step.verdict for step in reversed(steps) if step.verdict.keep)
-        verdict = (
-            await verify(bench, commit, standing) if commit else Verdict(False, "Nothing was changed that may be.")
-        )
+        idle = f"It changed only what it may not: {', '.join(undone[:5])}." if undone else "It changed nothing."
+        verdict = await verify(bench, commit, standing) if commit else Verdict(False, idle)
         return await self._record(bench, Step(len(steps), summary, commit, verdict, tuple(undone)))
 
     async def _attempt(self, agent: Agent, message: str) -> str:
@@ -140,6 +140,7 @@ class Driver:
             return (await task).text
         except (CallError, BudgetError) as error:
             if isinstance(error, BudgetError) and not task.spent.calls:
+                self._taken -= 1
                 raise
             return f"It was cut short. {redact(str(error))}"
 
@@ -157,7 +158,9 @@ class Driver:
         if step.verdict.keep:
             await bench.advance(step.commit)
         fate = "at the start" if not step.number else f"step {step.number}, {'kept' if step.verdict.keep else 'undone'}"
-        self.call.listener.say(f"{mission.name}, {fate}: {one_line(step.verdict.said, 120)}")
+        dropped = f" (without its edits to {', '.join(step.undone[:5])})" if step.undone and step.commit else ""
+        said = abridge(" ".join(re.sub(r"[-=_]{5,}", "", step.verdict.said).split()), 160)
+        self.call.listener.say(f"{mission.name}, {fate}{dropped}: {said}")
         self.call.listener.progress(step.number, mission.allowance.max_steps, mission.name)
         return step
 
@@ -175,22 +178,23 @@ class Driver:
         if spent.steps >= limits.max_steps and not mission.measure:
             return "budget_exhausted", f"It has taken its {count(limits.max_steps, 'step')}. Raise --max-steps."
         if spent.steps >= limits.max_steps or self._taken == self.most_steps:
-            return "active", f"So far {kept} of {count(len(steps) - 1, 'step')} were kept."
+            more = " To go on, raise --max-steps." * (spent.steps >= limits.max_steps)
+            return "active", f"So far {kept} of {count(len(steps) - 1, 'step')} were kept.{more}"
         if self._taken >= IDLE_STEPS and not any(step.commit for step in steps[-IDLE_STEPS:]):
             return "failed", f"Its agent changed nothing in {IDLE_STEPS} steps. It said: {one_line(last.summary, 300)}"
         return self.halt(True)
 
     async def _agent(self, mission: Mission, bench: Bench) -> Agent:
-        given = {
-            name: value
-            for name in ("provider", "model", "base_url", "api_key", "effort", "max_tokens")
-            if (value := getattr(self.options, name))
-        }
+        given = {name: value for name in ("api_key", "max_tokens") if (value := getattr(self.options, name))}
+        llm: dict[str, Any] = llm_of(self.options, mission.llm) | given
+        shared = self.call.app.settings.get
+        if llm.get("provider") == shared("AGENT_PROVIDER") and "base_url" not in llm:
+            del llm["provider"]  # So that the address and key which are set beside it apply.
         agent: Agent = await background.invoke(
             create_agent,
             INSTRUCTIONS,
             name="worker",
-            llm=given if "provider" in given else mission.llm | given,
+            llm=llm,
             workspace=bench.workspace,
             policy="trusted" if mission.confinement.sandbox == "none" else "workspace",
             max_steps=REPLIES_A_STEP,
@@ -202,20 +206,19 @@ class Driver:
             raise InputError(f"The price of {model.ref} is unknown, so --max-cost cannot be kept. Use --max-steps.")
         limits = mission.allowance
         usd = DEFAULT_MAX_COST if limits.max_cost is None else limits.max_cost
+        money = f"${usd:g}" if model.priced or "agent" in model.features else "any cost, since its price is unknown"
         self.call.listener.say(
             f"{model.ref} works on {mission.branch}, for up to {count(limits.max_steps, 'step')}, "
-            f"{limits.max_minutes:g} minutes and ${usd:g}."
+            f"{limits.max_minutes:g} minutes and {money}."
         )
         return agent
 
     async def _judge(self, stack: AsyncExitStack) -> Verifier:
         session = await stack.enter_async_context(Session(self.call, self.mission_id, fresh=True))
-        options = self.options if self.options.provider else attrs.evolve(self.options, **self._stored_model())
+        named: dict[str, Any] = llm_of(self.options, self.missions.get(self.mission_id).llm)
+        options = attrs.evolve(self.options, **named)
         model = await session.model("judge", await Roles(self.call.app, options).route("judge", main=False))
         return by_judge(_Charged(model, self._job), self.call.app.bus)
-
-    def _stored_model(self) -> dict[str, Any]:
-        return dict(self.missions.get(self.mission_id).llm)
 
 
 @attrs.frozen
@@ -230,6 +233,12 @@ class _Charged:
     async def complete(self, request: Request) -> Reply:
         self.job.charge(reply := await self.model.complete(request))
         return reply
+
+
+def llm_of(options: ModelOptions, before: Mapping[str, str]) -> dict[str, str]:
+    """What was named earlier stands, unless it was for another provider."""
+    named = {name: value for name in ("provider", "model", "base_url", "effort") if (value := getattr(options, name))}
+    return named if options.provider not in ("", before.get("provider", options.provider)) else {**before, **named}
 
 
 def _out_of_time(mission: Mission) -> Ending:

@@ -28,6 +28,8 @@ class Reading:
     """The others that it printed."""
     seconds: float
     output: str
+    timed: bool = False
+    """Whether the figure is our own clock's."""
 
 
 @attrs.frozen
@@ -50,8 +52,10 @@ class Measure:
             else None
         )
         metric = found.pop(self.name or next(iter(found), ""), clock)
-        lack = f"\nIt printed no line such as: METRIC {self.name or 'name'}=1.5" * (metric is None)
-        return Reading(None if failed(ended) else metric, found, seconds, told(ended) + lack)
+        lack = f"\nIt printed no line such as: METRIC {self.name or 'name'}=1.5 (that name, and a bare number)"
+        return Reading(
+            None if failed(ended) else metric, found, seconds, told(ended) + lack * (metric is None), clock is not None
+        )
 
 
 def metrics_in(output: str) -> dict[str, float]:
@@ -65,6 +69,11 @@ def metrics_in(output: str) -> dict[str, float]:
 
 def failed(ended: Finished) -> bool:
     return bool(ended.status or ended.exceeded)
+
+
+def could_not_start(ended: Finished) -> bool:
+    """As the shell and Python say it."""
+    return ended.status == 127 or bool(re.fullmatch(r"\S*python[\d.]*: No module named \S+\s*", ended.stderr))
 
 
 def told(ended: Finished) -> str:
@@ -81,7 +90,7 @@ async def compare(measure: Measure, take: Callable[[bool], Awaitable[Reading]]) 
     """
     test = RepeatTest(measure.direction == "lower")
     while not test.finished:
-        figures = {}
+        figures, timed = {}, set()
         # The order changes from pair to pair, so that neither side always runs warm.
         for challenger in (False, True) if len(test.pairs) % 2 else (True, False):
             if (reading := await take(challenger)).metric is None:
@@ -90,5 +99,8 @@ async def compare(measure: Measure, take: Callable[[bool], Awaitable[Reading]]) 
                     f"The {'change' if challenger else 'incumbent'} failed when measured again. {reading.output}",
                 )
             figures[challenger] = reading.metric
+            timed.add(reading.timed)
+        if len(timed) > 1:
+            return False, "Only one of the change and the incumbent prints a METRIC line, so they cannot be compared."
         test.pairs.append((figures[False], figures[True]))
     return test.better, f"{'Better' if test.better else 'Not shown better'}: {test}."

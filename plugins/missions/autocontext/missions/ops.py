@@ -1,6 +1,7 @@
 """`mission` and `meta`."""
 
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,20 +9,23 @@ import attrs
 
 from autocontext.calls import ModelOptions
 from autocontext.errors import InputError
-from autocontext.missions.driver import Driver
+from autocontext.missions.driver import Driver, llm_of
 from autocontext.missions.measuring import Measure
 from autocontext.missions.records import OVER, SCHEMA, Allowance, Confinement, Mission, Missions, State, Step
 from autocontext.operations import Call, Nothing, Result, param
 from autocontext.redaction import without_secrets
 from autocontext.text import aligned, count, one_line
-from autocontext.workspace import Git
+from autocontext.workspace import Git, matches_any
 
 USUAL_STEPS, USUAL_MINUTES = 20, 480
+_BAD_ENDINGS = ("failed", "budget_exhausted", "canceled")
 
 
 @attrs.frozen(kw_only=True)
 class Budgeted(ModelOptions):
-    max_steps: int | None = param(f"Attempts in all; {USUAL_STEPS} if not given.", None, minimum=1, maximum=100_000)
+    max_steps: int | None = param(
+        f"Attempts in all; a mission begins with {USUAL_STEPS}.", None, minimum=1, maximum=100_000
+    )
     max_minutes: float | None = param(f"Working time in all; {USUAL_MINUTES} if not given.", None, minimum=0)
     max_cost: float | None = param("US dollars in all; 10 if not given.", None, minimum=0, metavar="USD")
 
@@ -125,7 +129,7 @@ class Status(Result):
             first_metric=figures[0],
             best_metric=figures[-1],
             notes=mission.notes,
-            bad_news=after_work and state in ("failed", "budget_exhausted"),
+            bad_news=after_work and (state in _BAD_ENDINGS or (state == "paused" and not mission.measure)),
         )
 
     def render(self) -> str:
@@ -194,12 +198,12 @@ async def create(params: Create, call: Call) -> Status:
 
 
 async def run(params: Run, call: Call) -> Status:
-    """It also goes on with one that was paused, killed or out of budget. Exits with 1 if it failed or ran out."""
+    """It also goes on with one that was paused, killed or out of budget. Exits with 1 if it is stopped short."""
     missions = Missions(call.app.store)
     mission = missions.get(params.id)
     confinement = attrs.evolve(mission.confinement, sandbox=params.sandbox or mission.confinement.sandbox)
     missions.change(
-        mission.id, allowance=params.over(mission.allowance), confinement=confinement, llm=llm_of(params) or mission.llm
+        mission.id, allowance=params.over(mission.allowance), confinement=confinement, llm=llm_of(params, mission.llm)
     )
     if unmet := [needed for needed in mission.after if missions.get(needed).state != "completed"]:
         raise InputError(f"{mission.id} needs {', '.join(unmet)} to be completed first.")
@@ -251,7 +255,7 @@ async def artifacts(params: Which, call: Call) -> Artifacts:
 
 
 async def new_mission(
-    call: Call, params: Working, folder: Path | None, *, goal: str, name: str = "", **given: Any
+    call: Call, params: Working, folder: Path | None, *, goal: str, scope: Iterable[str], name: str = "", **given: Any
 ) -> Mission:
     """`given` are further fields of a `Mission`. With no folder, it gets a repository of its own."""
     if not goal.strip():
@@ -274,28 +278,42 @@ async def new_mission(
             f"It starts from the last commit, without {count(len(dirty), 'uncommitted file')}. See --include-dirty."
         )
     readable = tuple(str(path.expanduser().resolve()) for path in params.readable)
+    for missing in (path for path in readable if not Path(path).exists()):
+        raise InputError(f"--readable {missing} does not exist.")
+    scope, protect, allow = (_in_repository(paths, git.folder) for paths in (scope, params.protect, params.allow))
+    files = await git.paths("ls-tree", "-r", "--name-only", base)
+    unmatched = (pattern for pattern in (*scope, *protect, *allow) if not any(map(matches_any([pattern]), files)))
+    notes += [f"{pattern} matches no file yet." for pattern in unmatched]
     mission = Mission(
         **{"measure": None, "extras": {}, **given},
+        scope=scope,
         id=id,
         name=one_line(without_secrets(name or goal), 80),
         goal=without_secrets(goal),
         folder=str(folder),
         base=base,
-        protect=params.protect,
-        allow=params.allow,
+        protect=protect,
+        allow=allow,
         confinement=Confinement(params.sandbox or "local", params.network, readable, params.timeout),
         allowance=params.over(),
-        llm=llm_of(params),
+        llm=llm_of(params, {}),
         notes=tuple(notes),
     )
     Missions(call.app.store).add(mission)
     return mission
 
 
-def llm_of(params: ModelOptions) -> dict[str, str]:
-    """Its address is kept with its provider, or a later sitting would send the code elsewhere."""
-    named = {name: value for name in ("provider", "model", "base_url", "effort") if (value := getattr(params, name))}
-    return named if params.provider or params.base_url else {}
+def _in_repository(patterns: Iterable[str], top: Path) -> tuple[str, ...]:
+    """A leading slash may mean the machine's root or the repository's."""
+    found = []
+    for pattern in patterns:
+        whole = (top / pattern).resolve()
+        if whole.is_relative_to(top):
+            pattern = "*" if whole == top else f"/{whole.relative_to(top)}" if pattern.startswith("/") else pattern
+        elif not pattern.startswith("/") or (whole.exists() and not (top / pattern[1:]).exists()):
+            raise InputError(f"{pattern} is outside the repository, {top}.")
+        found.append(pattern)
+    return tuple(found)
 
 
 async def _new_repository(call: Call, id: str) -> Path:

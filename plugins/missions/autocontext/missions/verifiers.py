@@ -4,10 +4,11 @@ from collections.abc import Awaitable, Callable
 
 import attrs
 
+from autocontext.errors import InputError
 from autocontext.extensions import Bus
 from autocontext.judge import Rubric, Submission, assess
 from autocontext.missions.bench import Bench
-from autocontext.missions.measuring import Reading, compare, failed, told
+from autocontext.missions.measuring import Reading, compare, could_not_start, failed, told
 from autocontext.missions.records import Verdict
 from autocontext.models import Model
 from autocontext.text import abridge
@@ -25,6 +26,9 @@ async def by_checks(bench: Bench, commit: str, standing: Verdict | None) -> Verd
     """Work in progress is kept, unless fewer checks pass than before."""
     await bench.show(commit)
     results = {name: await bench.run(command) for name, command in bench.mission.checks.items()}
+    for name, ended in results.items():
+        if commit == bench.tip and could_not_start(ended):
+            raise InputError(f"The {name} command cannot start, and no edit would mend that. {told(ended)}")
     faults = [f"The {name} command failed:\n{told(ended)}" for name, ended in results.items() if failed(ended)]
     passed = len(results) - len(faults)
     keep = standing is None or passed >= standing.passed
