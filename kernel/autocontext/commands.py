@@ -16,7 +16,7 @@ import click
 from autocontext.app import App
 from autocontext.errors import AutoctxError
 from autocontext.hooks import Offer, Op
-from autocontext.operations import Call, Operation, Result
+from autocontext.operations import Call, Documented, Operation, Result
 from autocontext.plugins import Plugins
 from autocontext.records import unstructure
 from autocontext.redaction import redact
@@ -32,17 +32,20 @@ def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
         return command
     operation = Operation.load(entry, plugins)
 
-    def run(as_json: bool, **given: object) -> None:
+    def run(as_json: bool, layout: str = "", **given: object) -> None:
         arguments = {name: value for name, value in given.items() if value not in (None, ())}
         # A print in a user's scorer or extension must not end up in the result.
         with (
             redirect_stdout(sys.stderr),
-            reporting_errors(as_json),
+            reporting_errors(as_json or layout == "json"),
             App(plugins) as app,
             closing(Terminal()) as terminal,
         ):
             result = asyncio.run(_until_terminated(operation.perform(arguments, Call(app, terminal))))
-        click.echo(json.dumps(unstructure(result)) if as_json else printable(result.render()))
+        if layout == "json":
+            click.echo(json.dumps(next(iter(unstructure(result).values()))))
+        else:
+            click.echo(json.dumps(unstructure(result)) if as_json else printable(result.render()))
         raise SystemExit(result.exit_code)
 
     fields = sorted(
@@ -50,6 +53,9 @@ def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
     )
     as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print the result as one JSON object.")
     params = [*map(_parameter, fields), as_json]
+    if isinstance(operation.result, type) and issubclass(operation.result, Documented):
+        layouts = click.Choice(["json", "pretty", "table"])
+        params.append(click.Option(["--output", "layout"], type=layouts, help="json prints the bare record."))
     return click.Command(entry.name.split()[-1], callback=run, params=params, help=operation.description)
 
 

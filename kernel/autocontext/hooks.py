@@ -105,6 +105,11 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec
+    def detectors(self) -> list[Offer]:
+        """Kinds of client that `instrument` wraps. A target is a `Detector`."""
+        raise NotImplementedError
+
+    @hookspec
     def on_event(self, event: "Event") -> "HookResult | dict[str, object] | None":
         """See or change an event. Handlers run in order, each seeing the changes of those before it."""
         raise NotImplementedError

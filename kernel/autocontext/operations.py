@@ -73,6 +73,12 @@ class Result:
         return 0
 
 
+class Documented(Result):
+    """Its first field has a shape that other tools have fixed, which `--output json` prints by itself."""
+
+    __slots__ = ()
+
+
 class Listener:
     """Hears from an operation while it runs. Each door has its own; this one ignores everything."""
 

@@ -3,6 +3,7 @@
 import asyncio
 import glob
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,8 +22,10 @@ from autocontext.app import App
 from autocontext.calls import RoleModel, Session, Tally, route_to
 from autocontext.errors import InputError
 from autocontext.operations import Call
+from autocontext.promotion import Registry
 from autocontext.records import Json, unstructure
 from autocontext.redaction import protect
+from autocontext.retrieval import LocalMemory
 from autocontext.store import Store
 from autocontext.terminal import Terminal
 from autocontext.workspace import Limits, Workspace
@@ -55,6 +58,9 @@ class Inventory:
 class Harness:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.app = settings, App(environ=settings.environ)
+        self.memory = settings.memory
+        if isinstance(self.memory, LocalMemory):
+            self.memory = self.memory.under(getattr(settings.context, "fingerprint", ""), self._barred)
         self.call = Call(self.app, Terminal())
         self.policy = self._policy()
         self.workspace = own_workspace(settings)
@@ -64,7 +70,7 @@ class Harness:
         )
         self._helpers = [
             *([skill_action(self.skills)] if self.skills else []),
-            *(memory_actions(settings.memory) if settings.memory else []),
+            *(memory_actions(self.memory) if self.memory else []),
         ]
         storage = settings.storage
         self.histories = Histories(
@@ -139,6 +145,11 @@ class Harness:
             limits=unstructure(settings.limits),
             plugins=tuple(self.app.plugins.entry_points),
         )
+
+    def _barred(self) -> set[str]:
+        """On a connection of its own, since it is asked from other threads."""
+        with closing(Store(self.app.store.path)) as store:
+            return Registry(store).barred()
 
     async def _connect(self) -> None:
         settings, workspace = self.settings, self.workspace

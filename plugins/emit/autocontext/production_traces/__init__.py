@@ -9,6 +9,7 @@ from autocontext.production_traces.identity import (
     load_install_salt,
     rotate_install_salt,
 )
+from autocontext.production_traces.places import home, prepared_home
 from autocontext.production_traces.schema import Trace, ValidationError, validate_trace
 from autocontext.production_traces.writing import FileSink, TraceBatch, TraceSink, incoming_folder, write_jsonl
 
@@ -22,10 +23,12 @@ __all__ = [
     "canonical_json",
     "hash_session_id",
     "hash_user_id",
+    "home",
     "incoming_folder",
     "initialize_install_salt",
     "install_salt",
     "load_install_salt",
+    "prepared_home",
     "rotate_install_salt",
     "timestamp",
     "validate_trace",

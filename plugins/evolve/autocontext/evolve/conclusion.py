@@ -168,6 +168,8 @@ class Conclusion:
         """Why the finalist may not be promoted, even if it has won."""
         if not self.proof:
             return self.early_veto
+        if twin := Shelf(Registry(self.app.store)).barred_twin(self.run.scenario, self.search.incumbent.context):
+            return f"it says the same as candidate {twin.id}, which is disabled or in quarantine"
         rules, (before, after) = self.job.recipe.rules, self._expenses
         for worst in self._classes[:1]:
             if rules.max_class_drop is not None and round(-100 * worst.gain, 6) > rules.max_class_drop:
@@ -216,7 +218,7 @@ class Conclusion:
         role = BASELINE if self.job.swaps_model else "competitor"
         registry.attach(baseline, self._evaluation([pair.before for pair in scored], role))
         evidence = self._evaluation([pair.after for pair in scored])
-        evidence = attrs.evolve(evidence, baseline=baseline.id, comparison=proof.comparison)
+        evidence = attrs.evolve(evidence, baseline=baseline.id, comparison=proof.comparison, veto=self._veto)
         active = registry.standing(self.run.scenario, self.job.environment)
         verdict: RunVerdict = proof.comparison.verdict
         if verdict == "promoted" and self._veto:

@@ -14,12 +14,13 @@ from autocontext.knowledge.rendering import (
     OUTPUT_SCHEMA,
     Renderer,
 )
-from autocontext.knowledge.shelf import STAND_IN, Shelf
+from autocontext.knowledge.shelf import BUNDLE_FILE, PROMPT_FILE, STAND_IN, Shelf
 from autocontext.knowledge.template import has_placeholders
 from autocontext.knowledge.views import ANSWER, STRATEGY, fenced, is_static, playbook, static_prompt
 
 __all__ = [
     "ANSWER",
+    "BUNDLE_FILE",
     "CHOICES",
     "CONVERSATION",
     "INSTRUCTION",
@@ -28,6 +29,7 @@ __all__ = [
     "NEAREST_EXAMPLES",
     "NEAREST_LESSONS",
     "OUTPUT_SCHEMA",
+    "PROMPT_FILE",
     "STAND_IN",
     "STRATEGY",
     "TRIAL",

@@ -74,6 +74,10 @@ class Archive:
         values = [scenario, environment, " ".join(sorted(_topic(about))), json.dumps(lessons)]
         self.store.open(SCHEMA).execute("REPLACE INTO knowledge_heirlooms VALUES (?, ?, ?, ?)", values)
 
+    def revise(self, scenario: str, environment: str, lessons: Sequence[str]) -> None:
+        sql = "UPDATE knowledge_heirlooms SET lessons = ? WHERE scenario = ? AND environment = ?"
+        self.store.open(SCHEMA).execute(sql, [json.dumps(lessons), scenario, environment])
+
     def heirlooms(self, scenario: str, environment: str, about: str) -> list[Heirloom]:
         """From the scenarios whose goals and prompts share most words with this one's."""
         sql = "SELECT scenario, about, lessons FROM knowledge_heirlooms WHERE environment = ? AND scenario != ?"

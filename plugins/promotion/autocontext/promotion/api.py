@@ -1,3 +1,19 @@
+from autocontext.promotion.candidates import (
+    PRODUCTION,
+    PROMPT,
+    Actuator,
+    Author,
+    Candidate,
+    Evaluation,
+    Identity,
+    Likeness,
+    Provenance,
+    State,
+    Track,
+    Trial,
+    fingerprint,
+)
+from autocontext.promotion.documents import VERSION, eval_run
 from autocontext.promotion.paired import (
     ALPHA,
     Comparison,
@@ -8,9 +24,10 @@ from autocontext.promotion.paired import (
     smallest_provable_gain,
 )
 from autocontext.promotion.race import HIGH_BAR, LOW_BAR, SAVING_BAR, STEADY_BAR, USUAL_BAR, Bar, Race
-from autocontext.promotion.registry import PRODUCTION, Candidate, Evaluation, Provenance, Registry, Trial
-from autocontext.promotion.regression import Sample, smallest_visible_drop
+from autocontext.promotion.registry import Registry
+from autocontext.promotion.regression import Sample, is_ahead, smallest_visible_drop
 from autocontext.promotion.repeats import RepeatTest, mean_interval
+from autocontext.promotion.schema import SCHEMA
 from autocontext.promotion.sealed import Claim, SealedRows
 
 __all__ = [
@@ -18,14 +35,21 @@ __all__ = [
     "HIGH_BAR",
     "LOW_BAR",
     "PRODUCTION",
+    "PROMPT",
     "SAVING_BAR",
+    "SCHEMA",
     "STEADY_BAR",
     "USUAL_BAR",
+    "VERSION",
+    "Actuator",
+    "Author",
     "Bar",
     "Candidate",
     "Claim",
     "Comparison",
     "Evaluation",
+    "Identity",
+    "Likeness",
     "PairedTest",
     "Provenance",
     "Race",
@@ -33,9 +57,14 @@ __all__ = [
     "RepeatTest",
     "Sample",
     "SealedRows",
+    "State",
+    "Track",
     "Trial",
     "Verdict",
     "can_prove_margin",
+    "eval_run",
+    "fingerprint",
+    "is_ahead",
     "mean_interval",
     "sign_test",
     "smallest_provable_gain",

@@ -1,78 +1,30 @@
 """Candidates, their evaluations, and which one is active."""
 
+import os
 from collections.abc import Mapping
-from hashlib import sha256
-from statistics import fmean
-from typing import Literal
+from pathlib import Path
 
 import attrs
 from ulid import ULID
 
-from autocontext.promotion.paired import Comparison
+from autocontext.promotion import documents
+from autocontext.promotion.candidates import (
+    PROMPT,
+    Actuator,
+    Candidate,
+    Evaluation,
+    Identity,
+    Move,
+    Provenance,
+    State,
+    fingerprint,
+    payload_hash,
+)
 from autocontext.promotion.schema import SCHEMA
-from autocontext.records import dumps, loads
+from autocontext.records import Json, dumps, loads
 from autocontext.store import Store, now
 
-PRODUCTION = "production"
-ACTUATOR = "prompt-patch"
-State = Literal["candidate", "shadow", "canary", "active", "disabled", "deprecated"]
-
-
-@attrs.frozen
-class Provenance:
-    author_type: Literal["autocontext-run", "human", "external-agent"]
-    author_id: str
-    parents: tuple[str, ...] = ()
-    created_at: str = attrs.Factory(now)
-
-
-@attrs.frozen
-class Candidate:
-    id: str
-    scenario: str
-    environment: str
-    actuator: str
-    state: State
-    payload_hash: str
-    provenance: Provenance
-
-
-@attrs.frozen
-class Trial:
-    row: str
-    score: float
-    tokens_in: int
-    tokens_out: int
-    cost_usd: float | None
-    seconds: float
-
-
-@attrs.frozen
-class Evaluation:
-    """One candidate measured on some rows. Quality, cost and latency figures all follow from the trials."""
-
-    run_id: str
-    suite: str
-    track: Literal["verified", "experimental"]
-    """Only rows that no search has seen give verified evidence."""
-    dataset: str
-    slice_hash: str
-    provider: str
-    model: str
-    runner_version: str
-    config_hash: str
-    trials: tuple[Trial, ...]
-    baseline: str = ""
-    """The candidate that `comparison` is against."""
-    comparison: Comparison | None = None
-    preset: str = ""
-    moved: bool = False
-    """Whether the provider was reached at an address of the user's choosing."""
-    ingested_at: str = attrs.Factory(now)
-
-    @property
-    def score(self) -> float:
-        return fmean(trial.score for trial in self.trials)
+_REPLACED = "replaced by "
 
 
 @attrs.frozen
@@ -80,34 +32,58 @@ class Registry:
     store: Store
 
     def register(
-        self, scenario: str, environment: str, payload: Mapping[str, str], provenance: Provenance
+        self, scenario: str, environment: str, payload: Mapping[str, str], provenance: Provenance, context: str = ""
     ) -> Candidate:
-        """Record a candidate made of files, or return the one that already has these files."""
-        content_hash = payload_hash(payload)
-        with self.store.transaction(SCHEMA) as db:
-            where = "scenario = ? AND environment = ? AND payload_hash = ?"
-            if known := self._find(where, scenario, environment, content_hash):
+        """Record a prompt made of files, or return the one that already has these files."""
+        with self.store.transaction(SCHEMA):
+            where = "scenario = ? AND environment = ? AND payload_hash = ? ORDER BY state = 'active' DESC, id"
+            for known in self._find(where, scenario, environment, payload_hash(payload)):
                 return known
-            candidate = Candidate(str(ULID()), scenario, environment, ACTUATOR, "candidate", content_hash, provenance)
-            db.table("promotion_candidates").insert(attrs.asdict(candidate) | {"provenance": dumps(provenance)})
-            files = ({"payload_hash": content_hash, "path": path, "content": text} for path, text in payload.items())
+            identity = Identity(fingerprint(scenario, PROMPT, payload), context)
+            return self.add(scenario, environment, PROMPT, payload, provenance, identity)
+
+    def add(
+        self,
+        scenario: str,
+        environment: str,
+        actuator: Actuator,
+        payload: Mapping[str, str],
+        provenance: Provenance,
+        identity: Identity,
+    ) -> Candidate:
+        content = payload_hash(payload)
+        candidate = Candidate(str(ULID()), scenario, environment, actuator, "candidate", content, provenance, identity)
+        with self.store.transaction(SCHEMA) as db:
+            records = {"provenance": dumps(provenance), "identity": dumps(identity)}
+            db.table("promotion_candidates").insert(attrs.asdict(candidate) | records)
+            files = ({"payload_hash": content, "path": path, "content": text} for path, text in payload.items())
             db.table("promotion_payloads").insert_all(files, ignore=True)
-            return candidate
+            self._mirror(candidate)
+        return candidate
 
     def get(self, candidate_id: str) -> Candidate:
-        found = self._find("id = ?", candidate_id)
-        assert found is not None, candidate_id
-        return found
+        """A `KeyError` if there is none."""
+        for found in self._find("id = ?", candidate_id):
+            return found
+        raise KeyError(candidate_id)
 
-    def active(self, scenario: str, environment: str) -> Candidate | None:
+    def all(self, scenario: str = "") -> list[Candidate]:
+        """Oldest first."""
+        return self._find("?1 IN ('', scenario) ORDER BY rowid", scenario)
+
+    def active(self, scenario: str, environment: str, actuator: Actuator = PROMPT) -> Candidate | None:
         where = "scenario = ? AND environment = ? AND actuator = ? AND state = 'active'"
-        return self._find(where, scenario, environment, ACTUATOR)
+        return next(iter(self._find(where, scenario, environment, actuator)), None)
 
     def standing(self, scenario: str, environment: str) -> Candidate | None:
         """The active candidate, unless it is only the prompt that someone began with."""
         active = self.active(scenario, environment)
-        seed = active and active.provenance.author_type == "human" and not active.provenance.parents
-        return None if active and seed and not self.proof(active) else active
+        return None if active and active.provenance.seed and not self.proof(active) else active
+
+    def barred(self) -> set[str]:
+        """The fingerprints of what is disabled or in quarantine, unless someone has made it active all the same."""
+        found = self._find("state = 'disabled' OR state != 'active' AND json_array_length(identity, '$.tainted_by')")
+        return {mark for one in found for mark in (one.identity.fingerprint, one.identity.context) if mark}
 
     def payload(self, candidate: Candidate) -> dict[str, str]:
         sql = "SELECT path, content FROM promotion_payloads WHERE payload_hash = ?"
@@ -116,49 +92,86 @@ class Registry:
     def attach(self, candidate: Candidate, evaluation: Evaluation) -> None:
         row = {"candidate": candidate.id, "run_id": evaluation.run_id, "evaluation": dumps(evaluation)}
         self.store.open(SCHEMA).table("promotion_evaluations").insert(row, replace=True)
+        self._mirror(candidate)
 
     def evaluations(self, candidate: Candidate) -> list[Evaluation]:
         """Oldest first."""
         sql = "SELECT evaluation FROM promotion_evaluations WHERE candidate = ? ORDER BY rowid"
         return [loads(text, Evaluation) for (text,) in self.store.read(SCHEMA).execute(sql, [candidate.id])]
 
+    def history(self, candidate: Candidate) -> list[Move]:
+        sql = "SELECT from_state, to_state, reason, evidence, at FROM promotion_history WHERE candidate = ?"
+        return [Move(*row) for row in self.store.read(SCHEMA).execute(f"{sql} ORDER BY rowid", [candidate.id])]
+
     def proof(self, candidate: Candidate) -> Evaluation | None:
         """The evaluation on which the candidate was last made active. None if it never was, or was unproven."""
-        sql = """
-            SELECT evidence FROM promotion_history WHERE candidate = ? AND to_state = 'active'
-            ORDER BY rowid DESC LIMIT 1"""
-        row = self.store.read(SCHEMA).execute(sql, [candidate.id]).fetchone()
-        return next((found for found in self.evaluations(candidate) if row and found.run_id == row[0]), None)
+        last = next((move.evidence for move in reversed(self.history(candidate)) if move.after == "active"), None)
+        return next((found for found in self.evaluations(candidate) if found.run_id == last), None) if last else None
 
     def activate(self, candidate: Candidate, reason: str, proof: Evaluation | None = None) -> None:
         """Make a candidate the active one. Without `proof`, that is recorded as unproven."""
         with self.store.transaction(SCHEMA):
-            current = self.active(candidate.scenario, candidate.environment)
+            current = self.active(candidate.scenario, candidate.environment, candidate.actuator)
             if current and current.id == candidate.id and not proof:
                 return
             if current and current.id != candidate.id:
-                self._move(current, "deprecated", f"replaced by {candidate.id}")
+                self.move(current, "deprecated", _REPLACED + candidate.id)
             if self.get(candidate.id).state in ("deprecated", "disabled"):
-                self._move(candidate, "candidate", reason)
-            self._move(candidate, "active", reason, proof.run_id if proof else None)
+                self.move(candidate, "candidate", reason)
+            self.move(candidate, "active", reason, proof.run_id if proof else None)
+
+    def predecessor(self, candidate: Candidate) -> Candidate | None:
+        """The one that it last replaced, if nothing has happened to that since."""
+        sql = """
+            SELECT candidate FROM promotion_history AS move WHERE reason = ? AND rowid =
+            (SELECT max(rowid) FROM promotion_history WHERE candidate = move.candidate) ORDER BY rowid DESC"""
+        rows = self.store.read(SCHEMA).execute(sql, [_REPLACED + candidate.id]).fetchall()
+        return next((self.get(found) for (found,) in rows), None)
 
     def retire(self, scenario: str, environment: str, reason: str) -> None:
         with self.store.transaction(SCHEMA):
             if active := self.active(scenario, environment):
-                self._move(active, "deprecated", reason)
+                self.move(active, "deprecated", reason)
 
-    def _move(self, candidate: Candidate, state: State, reason: str, evidence: str | None = None) -> None:
-        db = self.store.open(SCHEMA)
-        entry = [candidate.id, self.get(candidate.id).state, state, reason, evidence, now()]
-        db.execute("INSERT INTO promotion_history VALUES (?, ?, ?, ?, ?, ?)", entry)
-        db.execute("UPDATE promotion_candidates SET state = ? WHERE id = ?", [state, candidate.id])
+    def move(self, candidate: Candidate, state: State, reason: str, evidence: str | None = None) -> None:
+        with self.store.transaction(SCHEMA) as db:
+            entry = [candidate.id, self.get(candidate.id).state, state, reason, evidence, now()]
+            db.execute("INSERT INTO promotion_history VALUES (?, ?, ?, ?, ?, ?)", entry)
+            db.execute("UPDATE promotion_candidates SET state = ? WHERE id = ?", [state, candidate.id])
+            self._mirror(candidate)
 
-    def _find(self, where: str, *values: str) -> Candidate | None:
-        for row in self.store.read(SCHEMA).query(f"SELECT * FROM promotion_candidates WHERE {where}", values):
-            return Candidate(provenance=loads(row.pop("provenance"), Provenance), **row)
-        return None
+    def artifact(self, candidate: Candidate) -> Json:
+        parents = [self.get(parent) for parent in candidate.provenance.parents]
+        found = self.payload(candidate), self.history(candidate), self.evaluations(candidate)
+        return documents.artifact(self.get(candidate.id), parents, *found)
 
+    def mirror_to(self, folder: Path) -> None:
+        """From now on every change, whoever makes it, is also written there as files."""
+        with self.store.transaction(SCHEMA) as db:
+            place = os.path.relpath(folder.resolve(), self.store.path.parent.resolve())
+            if self._mirrored() != folder.resolve() or not (folder / documents.CANDIDATES).exists():
+                db.execute("REPLACE INTO promotion_mirror VALUES (1, ?)", [place])
+                (folder / documents.CANDIDATES).mkdir(parents=True, exist_ok=True)
+                for candidate in self.all():
+                    self._mirror(candidate)
 
-def payload_hash(files: Mapping[str, str]) -> str:
-    listing = "".join(f"{path}\0{sha256(files[path].encode()).hexdigest()}\n" for path in sorted(files))
-    return f"sha256:{sha256(listing.encode()).hexdigest()}"
+    def _mirrored(self) -> Path | None:
+        rows = self.store.read(SCHEMA).execute("SELECT folder FROM promotion_mirror").fetchall()
+        return next(((self.store.path.parent / str(place)).resolve() for (place,) in rows), None)
+
+    def _mirror(self, candidate: Candidate) -> None:
+        if (folder := self._mirrored()) and (folder / documents.CANDIDATES).exists():
+            runs = [documents.eval_run(candidate, evaluation) for evaluation in self.evaluations(candidate)]
+            active = self.active(candidate.scenario, candidate.environment, candidate.actuator)
+            documents.write(folder, self.artifact(candidate), self.payload(candidate), runs, active)
+
+    def _find(self, where: str, *values: str) -> list[Candidate]:
+        rows = self.store.read(SCHEMA).query(f"SELECT * FROM promotion_candidates WHERE {where}", values)
+        return [
+            Candidate(
+                provenance=loads(row.pop("provenance"), Provenance),
+                identity=loads(row.pop("identity"), Identity),
+                **row,
+            )
+            for row in rows
+        ]

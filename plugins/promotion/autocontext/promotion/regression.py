@@ -1,10 +1,12 @@
-"""Has a score dropped since it was measured, on other rows?"""
+"""Compares two scores that were measured on different rows, or are known only by their means."""
 
 import math
 from collections.abc import Sequence
 from statistics import NormalDist, fmean, pvariance
 
 import attrs
+
+from autocontext.promotion.paired import ALPHA
 
 FALSE_ALARMS = 0.01
 """Low, because this runs on every commit."""
@@ -31,3 +33,10 @@ class Sample:
 def smallest_visible_drop(before: Sample, now: Sample) -> float:
     """A drop larger than this is beyond noise."""
     return NormalDist().inv_cdf(1 - FALSE_ALARMS) * math.sqrt(before.uncertainty + now.uncertainty)
+
+
+def is_ahead(new: Sample, old: Sample) -> bool:
+    """By more than chance explains, for scores from 0 to 1. Those of 0 or 1 move in steps, which Yates allows for."""
+    pooled, step = (new.rows * new.mean + old.rows * old.mean) / (new.rows + old.rows), 1 / new.rows + 1 / old.rows
+    variance = max(pooled * (1 - pooled) * step, new.uncertainty + old.uncertainty)
+    return new.mean - old.mean > NormalDist().inv_cdf(1 - ALPHA) * math.sqrt(variance) + step / 2

@@ -10,7 +10,7 @@ def v1_registry(db: Database) -> None:
     db.executescript("""
         CREATE TABLE promotion_candidates (
             id TEXT PRIMARY KEY, scenario TEXT NOT NULL, environment TEXT NOT NULL, actuator TEXT NOT NULL,
-            state TEXT NOT NULL, payload_hash TEXT NOT NULL, provenance TEXT NOT NULL
+            state TEXT NOT NULL, payload_hash TEXT NOT NULL, provenance TEXT NOT NULL, identity TEXT NOT NULL
         );
         CREATE INDEX promotion_by_payload ON promotion_candidates (scenario, payload_hash);
         CREATE UNIQUE INDEX promotion_one_active ON promotion_candidates (scenario, environment, actuator)
@@ -28,6 +28,7 @@ def v1_registry(db: Database) -> None:
             to_state TEXT NOT NULL, reason TEXT NOT NULL, evidence TEXT, at TEXT NOT NULL
         );
         CREATE INDEX promotion_history_by_candidate ON promotion_history (candidate);
+        CREATE TABLE promotion_mirror (one INTEGER PRIMARY KEY, folder TEXT NOT NULL);
         CREATE TABLE promotion_sealed_uses (
             pool TEXT NOT NULL, row TEXT NOT NULL, uses INTEGER NOT NULL, PRIMARY KEY (pool, row)
         ) WITHOUT ROWID;

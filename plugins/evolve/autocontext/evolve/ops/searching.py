@@ -28,7 +28,7 @@ from autocontext.evolve.runner import Runner
 from autocontext.evolve.runs import Run, Runs
 from autocontext.evolve.synthesis import draft_without_data
 from autocontext.evolve.userfunctions import import_function
-from autocontext.knowledge import TRIAL, Bundle, Library, Shelf, checked_name
+from autocontext.knowledge import BUNDLE_FILE, TRIAL, Bundle, Library, Shelf, checked_name
 from autocontext.operations import Call, param, parameters
 from autocontext.promotion import PRODUCTION, Candidate, Provenance, Registry
 
@@ -233,10 +233,13 @@ def _baseline(call: Call, job: Job, run_id: str, max_tokens: int) -> Candidate:
     before = library.active()
     with Runs(call.app.store).transaction():
         baseline = registry.standing(job.task.name, job.environment)
+        bundle, made = Bundle(job.task, max_tokens, None, job.start.items), Provenance("human", run_id, seed=True)
         if not baseline or baseline.id == job.displaces:
-            bundle, standing = Bundle(job.task, max_tokens, None, job.start.items), baseline
-            baseline = Shelf(registry).keep(bundle, job.environment, Provenance("human", run_id))
+            standing, baseline = baseline, Shelf(registry).keep(bundle, job.environment, made)
             if not standing:
                 registry.activate(baseline, "the prompt that the scenario starts from")
+        elif BUNDLE_FILE not in registry.payload(baseline):
+            # A bare prompt is served with the columns of the scenario's first bundle.
+            Shelf(registry).keep(bundle, job.environment, made)
     library.publish([before.context] if before else [], f"the start of {run_id}")
     return baseline

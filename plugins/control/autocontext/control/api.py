@@ -1,0 +1,3 @@
+from autocontext.control.plane import Plane
+
+__all__ = ["Plane"]

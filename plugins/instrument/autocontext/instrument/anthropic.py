@@ -1,0 +1,15 @@
+"""Finds the official Anthropic clients."""
+
+from autocontext import Offer, hookimpl
+from autocontext.instrument import Detector
+
+_CLIENTS = ("Anthropic", "AnthropicBedrock", "AnthropicVertex", "Client")
+DETECTOR = Detector(
+    tuple(f"anthropic.{kind}{name}" for kind in ("", "Async") for name in _CLIENTS),
+    "autocontext.integrations.anthropic:instrument_client",
+)
+
+
+@hookimpl
+def detectors() -> list[Offer]:
+    return [Offer("anthropic", "The official Anthropic clients.", f"{__name__}:DETECTOR")]

@@ -1,0 +1,78 @@
+"""One Python file: where it makes clients, and the same text with those wrapped."""
+
+import re
+from collections.abc import Collection, Mapping
+from itertools import takewhile
+
+import libcst as cst
+from libcst import matchers
+from libcst.metadata import MetadataWrapper, PositionProvider, QualifiedNameProvider, QualifiedNameSource
+
+from autocontext.instrument import Detector
+
+_OPT_OUT = re.compile(r"#\s*auto(?:context|ctx):\s*off\b")
+_OPENING = matchers.SimpleStatementLine(
+    [matchers.Import() | matchers.ImportFrom() | matchers.Expr(matchers.SimpleString())]
+)
+
+
+class Source:
+    def __init__(self, content: bytes, detectors: Mapping[str, Detector]) -> None:
+        self._detectors, wrapper = detectors, MetadataWrapper(cst.parse_module(content), unsafe_skip_copy=True)
+        self._module, self._names = wrapper.module, wrapper.resolve(QualifiedNameProvider)
+        self._places, lines = wrapper.resolve(PositionProvider), wrapper.module.code.split("\n")
+        calls = [call for call in matchers.findall(self._module, matchers.Call()) if isinstance(call, cst.Call)]
+        self.bare: dict[cst.Call, str] = {}
+        """Each client that is not wrapped, with its detector's name."""
+        self.wraps_others: dict[str, int] = {}
+        """For a detector, a line that wraps a client which was made somewhere else."""
+        self.clientless: list[int] = []
+        for name, detector in detectors.items():
+            made = [call for call in calls if self._callee(call) in detector.constructors]
+            wrapping = [
+                call for call in calls if self._callee(call) == detector.wrapper.replace(":", ".") and call.args
+            ]
+            wrapped = {call.args[0].value for call in wrapping}
+            off = (call for call in made if _OPT_OUT.search(lines[self.line(call) - 1]))
+            left = {*wrapped, *off}
+            self.bare |= {call: name for call in made if call not in left}
+            for call in (call for call in wrapping if call.args[0].value not in made):
+                self.wraps_others.setdefault(name, self.line(call))
+            self.clientless += [self.line(call) for call in calls if self._callee(call).startswith(detector.clientless)]
+
+    def line(self, node: cst.CSTNode) -> int:
+        return self._places[node].start.line
+
+    def rewritten(self, names: Collection[str]) -> bytes:
+        """With the clients of those detectors wrapped."""
+        calls = {call: name for call, name in self.bare.items() if name in names}
+        code, aliases, imports = self._module.code, {}, []
+        for name in sorted(set(calls.values())):
+            module, _, function = self._detectors[name].wrapper.partition(":")
+            alias = "instrument_" + re.sub(r"\W", "_", name)
+            while not (present := f"\nfrom {module} import {function} as {alias}" in f"\n{code}") and alias in code:
+                alias += "_"
+            aliases[name] = alias
+            imports += [] if present else [cst.parse_statement(f"from {module} import {function} as {alias}")]
+        rewritten = self._module.visit(_Wrapping({call: aliases[name] for call, name in calls.items()}))
+        opening = len(list(takewhile(lambda statement: matchers.matches(statement, _OPENING), rewritten.body)))
+        return rewritten.with_changes(body=[*rewritten.body[:opening], *imports, *rewritten.body[opening:]]).bytes
+
+    def _callee(self, call: cst.Call) -> str:
+        """As it was imported, whatever it is called here."""
+        found = self._names.get(call.func, ())
+        names = (
+            name.name for name in (found() if callable(found) else found) if name.source is QualifiedNameSource.IMPORT
+        )
+        return min(names, default="")
+
+
+class _Wrapping(cst.CSTTransformer):
+    def __init__(self, wrappers: Mapping[cst.Call, str]) -> None:
+        self._wrappers = wrappers
+
+    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.Call:
+        if original_node not in self._wrappers:
+            return updated_node
+        inner = cst.Arg(updated_node.with_changes(lpar=(), rpar=()))
+        return cst.Call(cst.Name(self._wrappers[original_node]), [inner], updated_node.lpar, updated_node.rpar)
