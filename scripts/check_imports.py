@@ -12,10 +12,10 @@ FLOORS = [
     ["mcp"],
     ["experiments"],
     ["missions", "scenarios"],
-    ["control", "evolve", "flows", "instrument", "setup"],
-    ["agents", "clis", "judge", "knowledge", "traces"],
-    ["calls", "datasets", "local", "promotion", "providers", "retrieval", "sessions", "transformers", "web"],
-    ["compaction", "integrations", "workspace", "worlds"],
+    ["analyze", "control", "evolve", "flows", "instrument", "investigate", "setup", "simulate"],
+    ["agents", "clis", "judge", "knowledge", "traces", "worlds"],
+    ["browser", "calls", "datasets", "local", "promotion", "providers", "retrieval", "sessions", "transformers", "web"],
+    ["compaction", "integrations", "workspace"],
     ["production_traces"],
 ]
 

@@ -110,6 +110,16 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec
+    def subjects(self) -> list[Offer]:
+        """Kinds of result for `analyze`. A target takes an app and an id, and returns a `Subject`."""
+        raise NotImplementedError
+
+    @hookspec
+    def evidence(self) -> list[Offer]:
+        """Records that `investigate --include` can read. A target takes an app, and yields rows with an `id`."""
+        raise NotImplementedError
+
+    @hookspec
     def on_event(self, event: "Event") -> "HookResult | dict[str, object] | None":
         """See or change an event. Handlers run in order, each seeing the changes of those before it."""
         raise NotImplementedError

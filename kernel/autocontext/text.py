@@ -70,3 +70,12 @@ def aligned(rows: Iterable[Sequence[str]]) -> str:
     table = list(rows)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+
+
+def bulleted(heading: str, items: Sequence[str]) -> str:
+    return "\n".join([heading, *(f"- {one_line(item, 1000)}" for item in items)]) if items else ""
+
+
+def markdown_text(text: str) -> str:
+    """On one line, and with no way to make a link, an image, a tag or a cell."""
+    return re.sub(r"([\\`*\[\]<>&|#])", r"\\\1", one_line(text, 2000))

@@ -9,7 +9,7 @@ import pytest
 
 from autocontext.files import read_yaml
 from autocontext.scenarios.catalogue import SHIPPED, spec_of
-from autocontext.worlds import Episode, rehearse
+from autocontext.worlds import Episode, Program, rehearse
 from tests.world import role_of
 
 
@@ -74,7 +74,7 @@ def relay_merge(opening, act):
 
 
 def score(world, seed, policy):
-    episode = Episode(world, seed)
+    episode = Episode(Program(world, played=True), seed)
     policy(
         episode, lambda name, *arguments: episode.act(name, arguments) if not episode.over else pytest.fail("Too late.")
     )

@@ -4,6 +4,7 @@ import attrs
 
 from autocontext.calls.budget import DEFAULT_MAX_CALLS, DEFAULT_MAX_COST
 from autocontext.operations import param
+from autocontext.settings import Settings
 
 
 @attrs.frozen(kw_only=True)
@@ -16,6 +17,15 @@ class ModelOptions:
     api_key: str = param("The provider's key, if the environment has none.", "", metavar="KEY", local_only=True)
     effort: str = param("How hard a reasoning model thinks, such as low or high.", "", metavar="LEVEL")
     max_tokens: int | None = param("Longest reply. The default depends on the provider.", None, minimum=1)
+
+    def choice(self, settings: Settings) -> dict[str, object]:
+        """As `create_provider` and `create_agent` take it. There, a provider that is named ignores the environment."""
+        given = {name: value for name in attrs.fields_dict(ModelOptions) if (value := getattr(self, name))}
+        if self.provider == (
+            settings.get("AGENT_PROVIDER") or (settings.get("AGENT_BASE_URL") and "openai-compatible")
+        ):
+            given.pop("provider", None)
+        return given
 
 
 @attrs.frozen(kw_only=True)

@@ -76,3 +76,13 @@ def proposers() -> list[Offer]:
         Offer("rewrite", "Have the architect rewrite the instruction.", f"{package}.reflection:rewrite"),
         Offer("prune", "Remove a lesson or examples that earn nothing.", f"{package}.trimming:prune"),
     ]
+
+
+@hookimpl
+def subjects() -> list[Offer]:
+    return [Offer("run", "A run, or a scenario's latest.", f"{__name__}.insight:subject")]
+
+
+@hookimpl
+def evidence() -> list[Offer]:
+    return [Offer("runs", "The latest runs, and how they ended.", f"{__name__}.insight:evidence")]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from autocontext import Effect, Op, hookimpl, lazy_exports
+from autocontext import Effect, Offer, Op, hookimpl, lazy_exports
 
 if TYPE_CHECKING:
     from autocontext.missions.api import *
@@ -32,3 +32,8 @@ def operations() -> list[Op]:
         Op("campaign pause", "Stop them for now.", f"{campaigns}:pause", writes, "pause_campaign"),
         Op("campaign cancel", "Stop them for good.", f"{campaigns}:cancel", writes, "cancel_campaign"),
     ]
+
+
+@hookimpl
+def subjects() -> list[Offer]:
+    return [Offer("mission", "A mission.", f"{__name__}.insight:subject")]

@@ -185,16 +185,11 @@ class Driver:
         return self.halt(True)
 
     async def _agent(self, mission: Mission, bench: Bench) -> Agent:
-        given = {name: value for name in ("api_key", "max_tokens") if (value := getattr(self.options, name))}
-        llm: dict[str, Any] = llm_of(self.options, mission.llm) | given
-        shared = self.call.app.settings.get
-        if llm.get("provider") == shared("AGENT_PROVIDER") and "base_url" not in llm:
-            del llm["provider"]  # So that the address and key which are set beside it apply.
         agent: Agent = await background.invoke(
             create_agent,
             INSTRUCTIONS,
             name="worker",
-            llm=llm,
+            llm=self._model_options().choice(self.call.app.settings),
             workspace=bench.workspace,
             policy="trusted" if mission.confinement.sandbox == "none" else "workspace",
             max_steps=REPLIES_A_STEP,
@@ -215,10 +210,13 @@ class Driver:
 
     async def _judge(self, stack: AsyncExitStack) -> Verifier:
         session = await stack.enter_async_context(Session(self.call, self.mission_id, fresh=True))
-        named: dict[str, Any] = llm_of(self.options, self.missions.get(self.mission_id).llm)
-        options = attrs.evolve(self.options, **named)
-        model = await session.model("judge", await Roles(self.call.app, options).route("judge", main=False))
+        route = await Roles(self.call.app, self._model_options()).route("judge", main=False)
+        model = await session.model("judge", route)
         return by_judge(_Charged(model, self._job), self.call.app.bus)
+
+    def _model_options(self) -> ModelOptions:
+        named: dict[str, Any] = llm_of(self.options, self.missions.get(self.mission_id).llm)
+        return attrs.evolve(self.options, **named)
 
 
 @attrs.frozen

@@ -14,6 +14,7 @@ from autocontext.promotion.candidates import (
     fingerprint,
 )
 from autocontext.promotion.documents import VERSION, eval_run
+from autocontext.promotion.estimates import Difference, Estimate
 from autocontext.promotion.paired import (
     ALPHA,
     Comparison,
@@ -47,6 +48,8 @@ __all__ = [
     "Candidate",
     "Claim",
     "Comparison",
+    "Difference",
+    "Estimate",
     "Evaluation",
     "Identity",
     "Likeness",

@@ -35,8 +35,8 @@ def smallest_visible_drop(before: Sample, now: Sample) -> float:
     return NormalDist().inv_cdf(1 - FALSE_ALARMS) * math.sqrt(before.uncertainty + now.uncertainty)
 
 
-def is_ahead(new: Sample, old: Sample) -> bool:
+def is_ahead(new: Sample, old: Sample, alpha: float = ALPHA) -> bool:
     """By more than chance explains, for scores from 0 to 1. Those of 0 or 1 move in steps, which Yates allows for."""
     pooled, step = (new.rows * new.mean + old.rows * old.mean) / (new.rows + old.rows), 1 / new.rows + 1 / old.rows
     variance = max(pooled * (1 - pooled) * step, new.uncertainty + old.uncertainty)
-    return new.mean - old.mean > NormalDist().inv_cdf(1 - ALPHA) * math.sqrt(variance) + step / 2
+    return new.mean - old.mean > NormalDist().inv_cdf(1 - alpha) * math.sqrt(variance) + step / 2

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from statistics import fmean, stdev
+from statistics import NormalDist, fmean, stdev
 
 import attrs
 
@@ -43,12 +43,16 @@ class RepeatTest:
 
 def mean_interval(values: Sequence[float], confidence: float = 0.95) -> tuple[float, float]:
     """Student's."""
-    margin = _student(len(values) - 1, confidence) * stdev(values) / math.sqrt(len(values))
+    margin = student(len(values) - 1, confidence) * stdev(values) / math.sqrt(len(values))
     return fmean(values) - margin, fmean(values) + margin
 
 
 @cache
-def _student(freedom: int, confidence: float) -> float:
+def student(freedom: int, confidence: float) -> float:
+    """The multiple of a standard error that an interval reaches to each side."""
+    if freedom > 200:
+        normal = NormalDist().inv_cdf((1 + confidence) / 2)
+        return normal + (normal**3 + normal) / (4 * freedom)
     low, high, wanted = 0.0, math.pi / 2, confidence * _area(math.pi / 2, freedom)
     while high - low > 1e-9:
         angle = (low + high) / 2

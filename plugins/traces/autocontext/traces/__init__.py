@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from autocontext import Effect, Op, hookimpl, lazy_exports
+from autocontext import Effect, Offer, Op, hookimpl, lazy_exports
 
 if TYPE_CHECKING:
     from autocontext.traces.api import *
@@ -25,3 +25,8 @@ def operations() -> list[Op]:
         Op("traces prune", "Delete old traces, or one user's.", f"{keeping}:prune", writes, local_only=True),
         Op("trace-findings", "Report what went wrong in a trace.", f"{findings}:trace_findings", tool="trace_findings"),
     ]
+
+
+@hookimpl
+def evidence() -> list[Offer]:
+    return [Offer("traces", "The latest stored traces.", f"{__name__}.insight:evidence")]

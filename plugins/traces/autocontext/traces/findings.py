@@ -13,7 +13,7 @@ from autocontext.errors import InputError
 from autocontext.operations import Call, Result, param
 from autocontext.records import Json
 from autocontext.store import now
-from autocontext.text import count, one_line
+from autocontext.text import count, markdown_text, one_line
 from autocontext.traces.reading import values_in
 from autocontext.traces.redacting import Redactor
 from autocontext.traces.store import Traces
@@ -88,12 +88,16 @@ class Report(Result):
 
     def render(self) -> str:
         findings = (
-            f"- **{_inert(f.title)}** ({f.severity}, `{f.category}`){_places(f.evidenceMessageIndexes)}: "
-            f"{_inert(f.description)}"
+            f"- **{markdown_text(f.title)}** ({f.severity}, `{f.category}`){_places(f.evidenceMessageIndexes)}: "
+            f"{markdown_text(f.description)}"
             for f in self.findings
         )
         motifs = (f"- `{m.category}`{_places(m.evidenceMessageIndexes)}: {m.description}" for m in self.failureMotifs)
-        lines = [f"# Trace findings: {_inert(self.traceId)}", "", f"From {_inert(self.sourceHarness)}. {self.summary}"]
+        lines = [
+            f"# Trace findings: {markdown_text(self.traceId)}",
+            "",
+            f"From {markdown_text(self.sourceHarness)}. {self.summary}",
+        ]
         return "\n".join(
             [*lines, *(["", "## Findings", "", *findings, "", "## Motifs", "", *motifs] * bool(self.findings))]
         )
@@ -159,7 +163,3 @@ def _found(trace: _Trace) -> Iterator[tuple[str, Severity, str, str, tuple[int, 
 
 def _places(indexes: tuple[int, ...]) -> str:
     return f", message{'s' * (len(indexes) > 1)} {', '.join(map(str, indexes))}" if indexes else ""
-
-
-def _inert(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>&])", r"\\\1", one_line(text, 400))

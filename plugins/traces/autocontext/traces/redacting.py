@@ -112,7 +112,9 @@ _TELLING_KEYS = _detectors(
 
 
 class Redactor:
-    def __init__(self, patterns: Sequence[str] = ()) -> None:
+    def __init__(self, patterns: Sequence[str] = (), *, only: str = "") -> None:
+        """`only` names the one category to look for in text."""
+        self._groups = [(sign, [one for one in group if only in ("", one.category)]) for sign, group in _GROUPS]
         self._custom = [regex.compile(pattern) for pattern in patterns]
         # The same system prompt comes in trace after trace.
         self._remembered = lru_cache(256)(self._masked)
@@ -168,8 +170,8 @@ class Redactor:
     def _masked(self, text: str) -> tuple[str, tuple[str, ...]]:
         masked = without_secrets(text)
         categories = ["secret"] if masked != text else []
-        for sign, detectors in _GROUPS:
-            for detector in detectors if sign.search(masked) else ():
+        for sign, detectors in self._groups:
+            for detector in detectors if detectors and sign.search(masked) else ():
                 if (after := _apply(detector, masked)) != masked:
                     masked = after
                     categories.append(detector.category)

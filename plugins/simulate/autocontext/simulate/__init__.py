@@ -1,0 +1,14 @@
+"""Runs declarative simulations, with sweeps and intervals."""
+
+from autocontext import Effect, Offer, Op, hookimpl
+
+
+@hookimpl
+def operations() -> list[Op]:
+    summary, effects = "Model a question, and compute its answer.", Effect.WRITES | Effect.SPENDS
+    return [Op("simulate", summary, f"{__name__}.ops:simulate", effects, "simulate")]
+
+
+@hookimpl
+def subjects() -> list[Offer]:
+    return [Offer("simulation", "A simulation, by id or name.", f"{__name__}.comparing:subject")]
