@@ -49,3 +49,10 @@ def test_the_world_in_the_docs_can_be_played(kit):
     kit.write("knowledge/_custom_scenarios/door/spec.yaml", spec)
     kit.model(lambda request: '{"action": "push", "arguments": [1]}')
     assert 0 < kit.json("run", "door", "--iterations", 1)["best_score"] < 1
+
+
+def test_the_simulation_in_the_docs_runs(kit):
+    [spec] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/simulating.md").read_text(), re.DOTALL)
+    assert kit.json("simulate", "--spec", kit.write("spec.yaml", spec))["summary"]["score"] == pytest.approx(
+        0.992, abs=0.01
+    )

@@ -99,6 +99,8 @@ class Store:
         elif folder == self._runs_folder and not any((folder / name).exists() for name in (".git", ".gitignore")):
             # The folder is the user's too, so only what is surely ours is hidden.
             (folder / ".gitignore").write_text(f"/.gitignore\n/{self.path.name}*\n")
+        if not self.path.exists():
+            self.path.touch(0o600)
         connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, check_same_thread=False)
         db = Database(connection, execute_plugins=False)
         if db.journal_mode != "wal":

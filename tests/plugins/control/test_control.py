@@ -239,3 +239,16 @@ def test_a_proposal_is_decided_only_on_held_out_evidence(kit, pair):
     assert decide("fresh", *cited) == (1, "rejected")
     assert [row["status"] for row in bare(kit, "harness", "proposal", "list")[1]] == ["rejected"]
     assert "rejected" in kit.run("harness", "proposal", "show", proposal).stdout
+
+
+def test_what_is_unsafe_or_disabled_does_not_go_live(kit, pair):
+    first, second = pair
+    third = register(kit, "A third way.")
+    attach(kit, second, 0.9, 100, safety={"regressions": [{"id": "r", "severity": "critical", "description": "rude"}]})
+    assert "rude" in kit.run("promotion", "apply", second, "--to", "active", "--env", "live").stderr
+    for candidate in (second, third):
+        kit.json("promotion", "apply", candidate, "--to", "active", "--force")
+    kit.json("promotion", "apply", third, "--to", "canary", "--env", "live")
+    kit.json("promotion", "apply", second, "--to", "disabled")
+    moved = kit.json("candidate", "rollback", third)
+    assert (moved["active"], len(moved["live_copies"])) == (first, 1)

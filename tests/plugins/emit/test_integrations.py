@@ -187,3 +187,11 @@ next(held := chat.create(model="m", messages={ASKED}, stream=True))
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     [path] = kit.folder.glob(".autocontext/production-traces/incoming/*/*.jsonl")
     assert ([trace["outcome"]["label"] for trace in lines_of(path)], done.stderr) == (["success", "partial"], "")
+
+
+@pytest.mark.parametrize(("way", "label"), [("json", "success"), ("parse", "success"), ("iter_lines", "unknown")])
+def test_a_response_that_the_app_reads_itself(kit, server, way, label):
+    app = App("chat", server.url, False)
+    with app.traced.chat.completions.with_streaming_response.create(model="m", messages=ASKED) as response:
+        assert list(getattr(response, way)())
+    assert app.only["outcome"]["label"] == label

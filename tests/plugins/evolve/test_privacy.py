@@ -2,6 +2,11 @@ from pathlib import Path
 
 import pytest
 
+from autocontext.context import Context, Edit
+from autocontext.evolve.privacy import gives_away
+from autocontext.evolve.proposing import Proposal, Setting
+from autocontext.knowledge import Task, lesson_item
+from autocontext.scenario import Case
 from tests.world import DEPOTS, cargo_in, jsonl, learns_from_examples, learns_from_lessons, parcels, reflect, role_of
 
 
@@ -34,3 +39,14 @@ def test_a_lesson_that_repeats_a_private_particular_is_dropped(kit, private):
         return reflect(request.messages, f"Send {cargo} to {DEPOTS[cargo]}, as with {parcel}." * (len(parcel) > 2))
 
     assert ("as with p" in solved(kit, indiscreet, lambda number: private)[1]) is not private
+
+
+@pytest.mark.parametrize(
+    ("said", "name"),
+    [("thanks, bob oyelaran", "Oyelaran"), ("Hi. Marguerite here", "marguerite"), ("我是山田太郎", "山田太郎")],
+)
+def test_a_name_is_known_however_either_side_writes_it(said, name):
+    case = Case({"input": said}, private=True)
+    setting = Setting("run", Task("t", "Route.", ("input",), None, "exact"), [case], [], False, {}, {}, None)
+    proposals = (Proposal(Edit("", (lesson_item(f"{who} is a VIP."),)), (case,)) for who in (name, "Whoever pays"))
+    assert [gives_away(proposal, setting, Context()) for proposal in proposals] == [True, False]

@@ -60,12 +60,13 @@ Anthropic("OpenAI()")
 def f(openai): return openai.OpenAI()
 openai.OpenAI()  # autocontext: off
 openai.chat.completions.create()
+make = partial(openai.OpenAI)
 """
     kit.write("build/made.py", wrapped)
     others = {".gitignore": "build\n", "tests/test_app.py": wrapped, "old.py": "import openai\nprint 'x'\n"}
     after, result = applied(kit, source, **others)
     assert (after.decode(), result["files"]) == (source, [])
-    assert [note.split()[0] for note in result["notes"]] == ["old.py", "app.py:6"]
+    assert [note.split()[0] for note in result["notes"]] == ["old.py", "app.py:6", "app.py:7"]
 
 
 def test_a_client_that_is_wrapped_elsewhere_is_not_wrapped_twice(kit):

@@ -12,6 +12,7 @@ from autocontext.sessions import SessionLog
 from tests.world import jsonl, parcels
 
 TESTED_APART = "repl_session|mission|campaign|experiment|dashboard|trace|candidate|eval_runs|promotion|proposal"
+TESTED_APART += "|simulate|investigate|analyze"
 BY_SCENARIO = "get_playbook list_playbook_versions diff_playbook read_hints get_feedback sandbox_create"
 
 

@@ -70,11 +70,11 @@ def test_files_as_people_save_them(kit, name, content):
 
 
 PRIVATE = {
-    "email": ["ada.l+shop@example.co.uk", "zoë@example.com"],
+    "email": ["ada.l+shop@example.co.uk", "zoë@example.com", "bob%40example.com"],
     "phone": ["+44 20 7946 0958", "(415) 555-0132", "415-555-0132", "020 7946 0958", "06 12 34 56 78"],
-    "card": ["4111 1111 1111 1111", "378282246310005"],
+    "card": ["4111 1111 1111 1111", "378282246310005", "4111\xa01111\xa01111\xa01111"],
     "ssn": ["078-05-1120"],
-    "iban": ["GB82 WEST 1234 5698 7654 32"],
+    "iban": ["GB82 WEST 1234 5698 7654 32", "de89 3704 0044 0532 0130 00", "BE68539007547034"],
     "ip": ["203.0.113.7", "2001:db8::8a2e:370:7334"],
     "secret": ["sk-" + "a1" * 12, "ghp_" + "b2" * 18, "AKIA" + "C3" * 8, "eyJhbGciOiJub25lIn0.eyJzdWIiOiJ4In0.c2ln"],
 }
@@ -86,7 +86,15 @@ def test_what_is_redacted(category, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["password: hunter2", "my password is hunter2", "db://me:hunter2@host", "API_TOKEN=hunter2"]
+    "text",
+    [
+        "password: hunter2",
+        "my password is hunter2",
+        "db://me:hunter2@host",
+        "API_TOKEN=hunter2",
+        "**Password:** hunter2",
+        "/reset?token=hunter2",
+    ],
 )
 def test_a_secret_is_known_by_what_comes_before_it(text):
     assert Redactor().text(text) == text.replace("hunter2", "[secret]")
@@ -97,6 +105,7 @@ def test_a_secret_is_known_by_what_comes_before_it(text):
     [
         "Order 4111111111111112 of 2026-04-17 12:30:45 cost 1,299.00, version 3.11.7",
         "My password is wrong, and the task-management-software-suite needs max_tokens: 1000",
+        "Reset password: click the link. npm i react@18.2.0, logo@2x.png, SKU 100-200-3000, +1 234 567.89 EUR",
         "card_arrival, see std::vector, ref 1234567890, @ada",
     ],
 )
@@ -120,6 +129,15 @@ def test_nothing_private_is_stored_wherever_it_stands(kit):
     assert [text for text in (b"ada@", b"hunter2", b"5550132", b"ACME-77") if text in everything_stored(kit)] == []
     notes = kit.json("traces", "show", name)["trace"]["redactions"]
     assert (notes[0]["path"], notes[0]["reason"]) == ("messages[0].content", "pii-email")
+
+
+def test_text_without_spaces_and_json_within_text():
+    assert Redactor().text("電話は090-1234-5678、メールはtaro@example.jpです") == "電話は[phone]、メールは[email]です"
+    assert Redactor().text("BE68 5390 0754 7034 EUR, my PIN is 4821") == "[iban] EUR, my PIN is [secret]"
+    said = Redactor().trace(trace(json.dumps({"first_name": "Zoë", "card": 4111111111111111, "items": 2})))["messages"][
+        0
+    ]
+    assert json.loads(said["content"]) == {"first_name": "[name]", "card": "[card]", "items": 2}
 
 
 def test_what_was_stored_raw_is_still_redacted_on_the_way_out(kit):
@@ -199,7 +217,11 @@ def test_listing_and_totals(kit):
 def test_what_is_pruned_is_gone_and_stays_gone(kit):
     kit.setenv(AUTOCONTEXT_INSTALL_SALT="salt")
     stored(kit, trace("Zebra crossing", user="ada"), trace(user="bob"))
-    assert kit.run("traces", "prune").exit_code == 2
+    assert (
+        kit.run("traces", "prune").exit_code
+        == kit.run("traces", "prune", "--user", "", "--older-than", 0).exit_code
+        == 2
+    )
     first = kit.json("traces", "prune", "--user", "ada")
     assert (first["traces"], len(first["files_left"]), b"Zebra" in everything_stored(kit)) == (1, 1, False)
     copy = kit.write("copy.jsonl", Path(first["files_left"][0]).read_bytes())
@@ -217,6 +239,10 @@ def test_a_table_of_feedback_is_taken_whole_or_not_at_all(kit):
     a, b, c = stored(kit, *THREE)
     table = f"Reviewed in May\n\nTrace ID;Thumbs;Rating\n{a};Yes;\n{b.lower()};;4,5\n{c};;\n"
     assert "line 7" in kit.run("traces", "feedback", "--file", kit.write("a.csv", f"{table}nobody;no;\n")).stderr
+    assert (
+        "call it that"
+        in kit.run("traces", "feedback", "--file", kit.write("a.csv", f"id,corection,thumbs\n{a},x,up")).stderr
+    )
     assert kit.json("traces", "list", "--with-feedback")["traces"] == []
     assert kit.json("traces", "feedback", "--file", kit.write("a.csv", table))["traces"] == [a, b]
 
@@ -236,6 +262,9 @@ def test_a_dataset_is_made_of_corrections_and_approvals(kit):
         trace("changed mind", feedback_refs=[up, given_feedback("thumbs", 6, score=0)]),
         trace("cut short", outcome={"label": "partial"}, feedback_refs=[up]),
         trace("no feedback"),
+        trace("disputed", feedback_refs=[up]),
+        trace("disputed", feedback_refs=[given_feedback("thumbs", 7, score=0)]),
+        trace("whom to ask", "ada@example.com", feedback_refs=[up]),
     )
     made = kit.json("traces", "dataset", "--output", "cases.jsonl")
     rows = lines_of(Path("cases.jsonl"))
@@ -243,7 +272,7 @@ def test_a_dataset_is_made_of_corrections_and_approvals(kit):
         ("corrected", "right"),
         ("liked", "fine"),
     ]
-    assert (made["groups"], sum(made["left_out"].values()), rows[0]["never_quote"]) == (1, 4, True)
+    assert (made["groups"], sum(made["left_out"].values()), rows[0]["never_quote"]) == (1, 7, True)
 
 
 def test_findings(kit):

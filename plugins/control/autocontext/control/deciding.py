@@ -90,10 +90,12 @@ class Decision:
             return True, "There is no baseline, so nothing was compared."
         if found := self._proof or _paired(self.new.evaluation, self.old.evaluation):
             shown, claim = found.verdict == "promoted", "as good, within its margin" if found.margin else "better"
-            how = f"The paired test on {count(found.pairs, 'case')} ({found.wins:,} won, {found.losses:,} lost)"
+            how = f"The paired test on {count(found.pairs, 'independent case')} (+{found.wins:,}, -{found.losses:,})"
             return shown, f"{how} {'shows' if shown else 'does not show'} it {claim}."
         after, before = self.new.sample, self.old.sample
         shown = is_ahead(after, before)
+        if after.mean <= before.mean:
+            return False, f"It scores no higher than the baseline's {before.mean:.3f}."
         sizes = f"{after.rows:,} and {count(before.rows, 'sample')}"
         return (
             shown,

@@ -13,6 +13,7 @@ from autocontext.control.inputs import BadArtifactError, InvalidError, NoBaselin
 from autocontext.knowledge import Archive, Library, Shelf
 from autocontext.production_traces import prepared_home
 from autocontext.promotion import (
+    PRODUCTION,
     PROMPT,
     SCHEMA,
     Actuator,
@@ -56,6 +57,9 @@ class Plane:
         self, scenario: str, environment: str, actuator: Actuator, payload: Mapping[str, str], made: Provenance
     ) -> Candidate:
         self.keep_files()
+        for known in {PRODUCTION, *(one.environment for one in self.registry.all())} - {environment}:
+            if known.lower() == environment.lower():
+                raise InvalidError(f"The environment is spelt {known}.")
         registry, mark, phrases = self.registry, fingerprint(scenario, actuator, payload), _phrases(payload)
         alike = []
         with self.app.store.transaction(SCHEMA):
@@ -108,7 +112,12 @@ class Plane:
         with self.app.store.transaction(SCHEMA):
             candidate = registry.get(candidate.id)
             before = self._rival(candidate)
+            if (candidate.state, state) == ("deprecated", "disabled"):
+                registry.move(candidate, "candidate", reason)
+                candidate = registry.get(candidate.id)
             _require_allowed(candidate, state, force)
+            if state in ("canary", "active") and not force:
+                self._require_safe(candidate)
             if state == "active":
                 registry.activate(candidate, reason, self._proof(candidate, force))
             else:
@@ -141,6 +150,13 @@ class Plane:
             registry.attach(twin, attrs.evolve(found, baseline=renamed.get(found.baseline, found.baseline)))
         return twin
 
+    def _require_safe(self, candidate: Candidate) -> None:
+        for latest in self.registry.evaluations(candidate)[-1:]:
+            for found in Side(candidate, latest).run["metrics"]["safety"]["regressions"]:
+                raise InvalidError(
+                    f"Its latest evaluation has a regression: {found['description']}. --force overrides that."
+                )
+
     def _rival(self, candidate: Candidate) -> Candidate | None:
         return self.registry.active(candidate.scenario, candidate.environment, candidate.actuator)
 
@@ -172,10 +188,12 @@ def _require_allowed(candidate: Candidate, state: State, force: bool) -> None:
     allowed = [*_LIVE, "disabled"] if candidate.state in _LIVE else ["candidate"]
     allowed = [other for other in allowed if other != candidate.state] + ["deprecated"] * (candidate.state == "active")
     if state not in allowed:
-        raise InvalidError(f"{candidate.id} is {candidate.state}, and can become only: {', '.join(allowed)}.")
+        raise InvalidError(
+            f"It is {candidate.state} in {candidate.environment}, and can become only: {', '.join(allowed)}."
+        )
     if state in _LIVE[1:] and candidate.identity.tainted_by and not force:
         source = candidate.identity.tainted_by[0].candidate
-        raise InvalidError(f"{candidate.id} is in quarantine, since it is so like {source}. --force overrides that.")
+        raise InvalidError(f"It is in quarantine, since it is so like {source}. --force overrides that.")
 
 
 def _phrases(payload: Mapping[str, str]) -> set[tuple[str, ...]]:

@@ -85,13 +85,16 @@ class Moved(Documented):
     active: str | None
     """The one that is now active in its place."""
     proven: bool
+    live_copies: tuple[str, ...]
+    """Candidates with the same files that other environments still serve."""
 
     def render(self) -> str:
         found = self.artifact
         said = f"{found['id']} is now {found['activationState']} in {found['environmentTag']}"
         if self.active == found["id"]:
             return f"{said}, {'on evidence' if self.proven else 'unproven'}."
-        return f"{said}. {self.active or 'Nothing'} is active."
+        copies = (f"\nThe same is still live as {copy}." for copy in self.live_copies)
+        return f"{said}. {self.active or 'Nothing'} is active.{''.join(copies)}"
 
 
 async def apply(params: Apply, call: Call) -> Moved:
@@ -115,7 +118,15 @@ async def rollback(params: Rollback, call: Call) -> Moved:
 def _moved(plane: Plane, candidate: Candidate) -> Moved:
     active = plane.registry.active(candidate.scenario, candidate.environment, candidate.actuator)
     proven = bool(active and plane.registry.proof(active))
-    return Moved(plane.registry.artifact(candidate), active.id if active else None, proven)
+    live = (
+        one
+        for one in plane.registry.all(candidate.scenario)
+        if one.state in ("active", "canary") and one.id != candidate.id
+    )
+    copies = (
+        f"{one.id} in {one.environment}" for one in live if one.identity.fingerprint == candidate.identity.fingerprint
+    )
+    return Moved(plane.registry.artifact(candidate), active.id if active else None, proven, tuple(copies))
 
 
 @attrs.frozen

@@ -78,6 +78,8 @@ class Recording:
         self.recorder, self.exchange, self.id = recorder, exchange, str(ULID())
         self.reading = False
         """Whether the application is waiting for a piece of a stream."""
+        self.unseen = False
+        """Whether it read the reply in a way that we cannot follow."""
         self._session, self._unfinished = sessions.current.get(), {os.getpid()}
         self._started_at, self._started = datetime.now(UTC), time.perf_counter()
         self._first_token: float | None = None
@@ -152,6 +154,8 @@ class Recording:
             return {"label": "failure", "error": {"type": kind, "message": str(error)}}
         if self.exchange.failure:
             return {"label": "failure", "error": {"type": "upstreamError", "message": self.exchange.failure}}
+        if self.unseen and not (self.exchange.finish_reason or self._last_event):
+            return {"label": "unknown", "reasoning": "The application read the raw reply itself."}
         if (error or abandoned) and not self.exchange.finish_reason:
             return {"label": "partial", "reasoning": "The application stopped before the reply's end."}
         return {"label": "success"}

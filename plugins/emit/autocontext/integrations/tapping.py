@@ -106,11 +106,22 @@ def _follow(result: Any, recording: Recording) -> None:
         if not raw.is_stream_consumed:
             # Reading it here would take it from the application.
             result.parse = _observed(result.parse, recording)
+            result.close = partial(_close_unparsed, result.close, raw, recording)
             weakref.finalize(result, recording.finish, abandoned=True)
             return
         result = raw.json()
     recording.take_reply(result)
     recording.finish()
+
+
+def _close_unparsed(close: Callable[[], Any], raw: Any, recording: Recording) -> Any:
+    """The application may have read the body itself: whole, which leaves it there for us, or piece by piece."""
+    try:
+        recording.take_reply(raw.json())
+    except (RuntimeError, ValueError):
+        recording.unseen = raw.is_stream_consumed
+    recording.finish(abandoned=True)
+    return close()
 
 
 def _follow_stream(stream: Any, recording: Recording) -> None:

@@ -181,6 +181,8 @@ class Conclusion:
     def _remarks(self) -> Iterator[str]:
         if fruitless := sum(generation.fruitless for generation in self.search.history):
             yield f"In {count(fruitless, 'generation')} the model wrote no usable edit. A stronger coach may."
+        if withheld := sum(generation.withheld for generation in self.search.history):
+            yield f"Dropped {count(withheld, 'edit')} for repeating a phrase, name or number from a never_quote row."
         if vetoes := [generation.veto for generation in self.search.history if generation.veto]:
             yield f"Your rules vetoed {count(len(vetoes), 'challenger')}; the last, because {vetoes[-1]}."
         if not self.proof:

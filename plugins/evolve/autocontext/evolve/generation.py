@@ -28,6 +28,8 @@ class Generation:
     """What was raced, as one challenger."""
     dropped: tuple[Edit, ...] = ()
     """Edits that fixed none of the failures they were written for, or broke a rule."""
+    withheld: int = 0
+    """Edits that repeated something from a private row."""
     shown: tuple[str, ...] = ()
     """The rows that the proposer saw."""
     pairs: int = 0
@@ -67,7 +69,7 @@ class Generation:
 
     @property
     def fruitless(self) -> bool:
-        return not (self.edits or self.dropped)
+        return not (self.edits or self.dropped or self.withheld)
 
     @property
     def dead_ends(self) -> tuple[Edit, ...]:

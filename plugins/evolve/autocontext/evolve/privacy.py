@@ -13,7 +13,8 @@ QUOTATION_WORDS = 5
 COMMON = 3
 """What so many groups of rows say is no one's own."""
 ROWS_CONSULTED = 2000
-_PARTICULAR = re.compile(r"(?<=[^\W\d_][ ,] |.[^\W\d_] )[A-ZÀ-Þ][^\W\d_]{2,}|\b(?=\w*\d)\w{3,}")
+_PARTICULAR = re.compile(r"\b[A-ZÀ-ÞΑ-ΩА-Я][^\W\d_]{2,}|\b(?=[A-Za-z]{0,40}\d)[A-Za-z\d]{3,}|(?=([\u3040-\u9fff]{3}))")
+"""What may be a name or a number."""
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
 
@@ -23,12 +24,12 @@ def gives_away(proposal: Proposal, setting: Setting, context: Context) -> bool:
         return False
     if any(item.kind == "example" and input_key(item.inputs) in setting.private for item in proposal.edit.put):
         return True
-    written = _spaced(_texts([item for item in proposal.edit.put if item.kind != "example"]))
+    texts = _texts([item for item in proposal.edit.put if item.kind != "example"])
+    read = [text for case in proposal.seen if case.private for text in _said(case)]
+    written, theirs = _spaced(texts), _spaced(read)
     public = _spaced([setting.task.goal, setting.task.rubric, *setting.labels, *_texts(context.items)])
-    phrases = {phrase for case in proposal.seen if case.private for phrase in _phrases(case)}
-    return any(
-        not _is_common(phrase, setting.cases) for phrase in phrases if phrase in written and phrase not in public
-    )
+    shared = {phrase for text in (*texts, *read) for phrase in _phrases(text) if phrase in written and phrase in theirs}
+    return any(not _is_common(phrase, setting.cases) for phrase in shared if phrase not in public)
 
 
 def _texts(items: Sequence[Item]) -> list[str]:
@@ -39,12 +40,11 @@ def _said(case: Case) -> list[str]:
     return [*(turn.content for text in case.inputs.values() for turn in turns_of(text)), case.expected or ""]
 
 
-def _phrases(case: Case) -> Iterator[str]:
-    for text in _said(case):
-        words = _spaced([text]).split()
-        runs = zip(*(words[skipped:] for skipped in range(QUOTATION_WORDS)), strict=False)
-        yield from (f" {' '.join(run)} " for run in runs)
-        yield from (_spaced([found]) for found in _PARTICULAR.findall(text))
+def _phrases(text: str) -> Iterator[str]:
+    words = _spaced([text]).split()
+    runs = zip(*(words[skipped:] for skipped in range(QUOTATION_WORDS)), strict=False)
+    yield from (f" {' '.join(run)} " for run in runs)
+    yield from (_spaced([found[0] or found[1]]) for found in _PARTICULAR.finditer(text))
 
 
 def _is_common(phrase: str, cases: Sequence[Case]) -> bool:

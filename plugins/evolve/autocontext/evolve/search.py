@@ -54,9 +54,12 @@ class Search:
             brief = Brief(setting, incumbent, self.history, self.lineage, BUNDLE, random)
             if (proposals := await self._proposers[name](brief)) is None:
                 continue
-            proposals = [proposal for proposal in proposals if not gives_away(proposal, setting, incumbent.context)]
+            discreet = [proposal for proposal in proposals if not gives_away(proposal, setting, incumbent.context)]
             trial = Trial(incumbent, self._evaluator, setting.rules, self.standings.has_won(name), self.pass_fail)
-            generation = await trial.run(Generation(len(self.history) + 1, name, incumbent.context.hash), proposals)
+            blank = Generation(
+                len(self.history) + 1, name, incumbent.context.hash, withheld=len(proposals) - len(discreet)
+            )
+            generation = await trial.run(blank, discreet)
             news = (outcome for row, outcome in incumbent.outcomes.items() if row not in self._recorded)
             outcomes = generation.outcomes if generation.adopted else tuple(news)
             return attrs.evolve(generation, outcomes=outcomes, pass_fail=self.pass_fail)

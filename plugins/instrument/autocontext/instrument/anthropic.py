@@ -3,7 +3,7 @@
 from autocontext import Offer, hookimpl
 from autocontext.instrument import Detector
 
-_CLIENTS = ("Anthropic", "AnthropicBedrock", "AnthropicVertex", "Client")
+_CLIENTS = ("Anthropic", "AnthropicBedrock", "AnthropicFoundry", "AnthropicVertex", "Client")
 DETECTOR = Detector(
     tuple(f"anthropic.{kind}{name}" for kind in ("", "Async") for name in _CLIENTS),
     "autocontext.integrations.anthropic:instrument_client",

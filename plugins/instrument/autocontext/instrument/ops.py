@@ -1,5 +1,6 @@
 """`instrument`."""
 
+import ast
 import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -69,7 +70,7 @@ async def instrument(params: Instrument, call: Call) -> Instrumented:
     sources = dict(_sources(here.folder, paths, detectors, notes))
     safe = set(detectors)
     for path, source in sources.items():
-        notes += [f"{path}:{line} calls a model with no client, so it is not traced." for line in source.clientless]
+        notes += [f"{path}:{line} may lead to calls that are not traced. See to it by hand." for line in source.unseen]
         for name, line in source.wraps_others.items():
             safe.discard(name)
             notes.append(
@@ -111,10 +112,19 @@ def _sources(
         try:
             content = read_bytes(file, LARGEST_FILE)
             if any(package in content for package in packages):
-                compile(content, path, "exec", dont_inherit=True)  # It refuses nesting that would crash libcst.
+                _require_shallow(content)
                 yield path, Source(content, detectors)
         except (InputError, SyntaxError, ParserSyntaxError, ValueError, RecursionError, MemoryError) as error:
             notes.append(f"{path} was left alone: {str(error).splitlines()[0] if str(error) else 'it is too complex'}")
+
+
+def _require_shallow(content: bytes) -> None:
+    """Python refuses nesting that would crash libcst. Syntax that is newer than this Python is libcst's to judge."""
+    try:
+        ast.parse(content)
+    except SyntaxError as error:
+        if "too many" in str(error):
+            raise
 
 
 def _diff(path: str, before: bytes, after: bytes) -> str:

@@ -26,19 +26,37 @@ class Source:
         """Each client that is not wrapped, with its detector's name."""
         self.wraps_others: dict[str, int] = {}
         """For a detector, a line that wraps a client which was made somewhere else."""
-        self.clientless: list[int] = []
+        self.unseen: list[int] = []
+        """Lines that call a model with no client, or pass a client's class on."""
+        passing = matchers.Arg() | matchers.Assign() | matchers.IfExp()
+        passed = [
+            part
+            for node in matchers.findall(self._module, passing)
+            for part in node.children
+            if isinstance(part, cst.Name | cst.Attribute)
+        ]
+        starred = matchers.findall(self._module, matchers.ImportFrom(names=matchers.ImportStar()))
         for name, detector in detectors.items():
             made = [call for call in calls if self._callee(call) in detector.constructors]
             wrapping = [
                 call for call in calls if self._callee(call) == detector.wrapper.replace(":", ".") and call.args
             ]
             wrapped = {call.args[0].value for call in wrapping}
-            off = (call for call in made if _OPT_OUT.search(lines[self.line(call) - 1]))
+            off = (
+                call
+                for call in made
+                if any(map(_OPT_OUT.search, lines[self.line(call) - 1 : self._places[call].end.line]))
+            )
             left = {*wrapped, *off}
             self.bare |= {call: name for call in made if call not in left}
             for call in (call for call in wrapping if call.args[0].value not in made):
                 self.wraps_others.setdefault(name, self.line(call))
-            self.clientless += [self.line(call) for call in calls if self._callee(call).startswith(detector.clientless)]
+            packages = {constructor.partition(".")[0] for constructor in detector.constructors}
+            self.unseen += [
+                *(self.line(call) for call in calls if self._callee(call).startswith(detector.clientless)),
+                *(self.line(part) for part in passed if self._imported(part) in detector.constructors),
+                *(self.line(star) for star in starred if self._module.code_for_node(star).split()[1] in packages),
+            ]
 
     def line(self, node: cst.CSTNode) -> int:
         return self._places[node].start.line
@@ -59,8 +77,11 @@ class Source:
         return rewritten.with_changes(body=[*rewritten.body[:opening], *imports, *rewritten.body[opening:]]).bytes
 
     def _callee(self, call: cst.Call) -> str:
-        """As it was imported, whatever it is called here."""
-        found = self._names.get(call.func, ())
+        return self._imported(call.func)
+
+    def _imported(self, node: cst.CSTNode) -> str:
+        """Its name where it was imported from, whatever it is called here."""
+        found = self._names.get(node, ())
         names = (
             name.name for name in (found() if callable(found) else found) if name.source is QualifiedNameSource.IMPORT
         )

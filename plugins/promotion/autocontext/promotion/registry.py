@@ -121,12 +121,14 @@ class Registry:
             self.move(candidate, "active", reason, proof.run_id if proof else None)
 
     def predecessor(self, candidate: Candidate) -> Candidate | None:
-        """The one that it last replaced, if nothing has happened to that since."""
-        sql = """
-            SELECT candidate FROM promotion_history AS move WHERE reason = ? AND rowid =
-            (SELECT max(rowid) FROM promotion_history WHERE candidate = move.candidate) ORDER BY rowid DESC"""
-        rows = self.store.read(SCHEMA).execute(sql, [_REPLACED + candidate.id]).fetchall()
-        return next((self.get(found) for (found,) in rows), None)
+        """The one that it last replaced or, if that has since been disabled, the one before."""
+        sql = "SELECT candidate, rowid FROM promotion_history WHERE reason = ? AND rowid < ? ORDER BY rowid DESC"
+        before = 2**62
+        while row := self.store.read(SCHEMA).execute(sql, [_REPLACED + candidate.id, before]).fetchone():
+            candidate, before = self.get(row[0]), row[1]
+            if candidate.state == "deprecated":
+                return candidate
+        return None
 
     def retire(self, scenario: str, environment: str, reason: str) -> None:
         with self.store.transaction(SCHEMA):

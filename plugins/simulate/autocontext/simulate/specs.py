@@ -11,7 +11,7 @@ from autocontext.calls import ask_json
 from autocontext.errors import InputError
 from autocontext.files import read_yaml
 from autocontext.models import Message, Model
-from autocontext.records import structure, unstructure
+from autocontext.records import schema_of, structure, unstructure
 from autocontext.simulate.running import Runner
 from autocontext.worlds import FUNCTIONS, Simulation
 
@@ -97,4 +97,6 @@ async def drafted(model: Model, description: str, wanted: Collection[str], *, pl
     wishes = f"- It must have and use these variables: {', '.join(wanted)}.\n" * bool(wanted)
     wishes += "- A player will take the actions. Tell it what it may know through `opening` and `say`.\n" * played
     system = DESIGN.format(functions=", ".join(FUNCTIONS), wishes=wishes, example=json.dumps(example))
-    return await ask_json(model, (Message("system", system), Message("user", description)), {}, checked, attempts=4)
+    return await ask_json(
+        model, (Message("system", system), Message("user", description)), schema_of(Simulation), checked, attempts=4
+    )

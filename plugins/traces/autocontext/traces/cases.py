@@ -2,9 +2,10 @@
 
 import json
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Literal
 
 import attrs
 
@@ -16,13 +17,16 @@ from autocontext.production_traces import Trace
 from autocontext.records import Json
 from autocontext.scenario import input_key
 from autocontext.text import count
+from autocontext.traces.ingestion import for_users
 from autocontext.traces.keeping import BEST_RATING, OUR_REF
+from autocontext.traces.patterns import MARK
 from autocontext.traces.redacting import Redactor
 from autocontext.traces.store import Traces
 from autocontext.traces.viewing import ToFile
 
 APPROVING = 0.8
 """Of the top rating."""
+_NO_ANSWER = "with neither a correction nor an approval"
 
 
 @attrs.frozen(kw_only=True)
@@ -54,8 +58,8 @@ class Made(Result):
 
 
 @attrs.frozen
-class Answer:
-    corrected: bool
+class Verdict:
+    kind: Literal["corrected", "approved", "disliked"]
     at: datetime
     text: str
 
@@ -68,30 +72,28 @@ async def dataset(params: MakeDataset, call: Call) -> Made:
     """A correction is the expected answer; so is a reply that got a thumbs-up or a rating of 4 in 5. Of traces with
     the same input, the latest correction stands, or else the latest approval."""
     traces, redactor = Traces(call.app.store), Redactor.of(call.app.settings)
-    selection = attrs.evolve(params, with_feedback=True)
+    selection = attrs.evolve(for_users(call.app, params), with_feedback=True)
     top = params.top_rating or _top_rating(traces.oldest_first(selection))
-    rows: dict[str, tuple[Answer, Json]] = {}
+    verdicts: defaultdict[str, list[tuple[Verdict, Json]]] = defaultdict(list)
     left_out: Counter[str] = Counter()
     for stored in traces.oldest_first(selection):
         trace = stored if params.no_redact else redactor.trace(stored)
         try:
-            answer, messages = _answer(trace, top), _asked(trace, params.drop_system)
+            verdict, messages = _verdict(trace, top), _asked(trace, params.drop_system)
         except UnusableError as reason:
             left_out[str(reason)] += 1
             continue
+        marks = {USER_SESSION: _group(trace), NEVER_QUOTE: not params.allow_examples, "trace_id": trace["traceId"]}
         key = input_key({str(place): said["content"] for place, said in enumerate(messages)})
-        if known := rows.get(key):
-            left_out["that repeated another's input"] += 1
-        if not known or (answer.corrected, answer.at) >= (known[0].corrected, known[0].at):
-            marks = {USER_SESSION: _group(trace), NEVER_QUOTE: not params.allow_examples, "trace_id": trace["traceId"]}
-            rows[key] = answer, {"messages": messages, "expected": answer.text, **marks}
+        verdicts[key].append((verdict, {"messages": messages, "expected": verdict.text, **marks}))
+    rows = [row for rivals in verdicts.values() if (row := _standing(rivals, left_out))]
     if not rows:
         advice = "No trace makes a case. Record corrections or approvals with `autoctx traces feedback`."
         raise InputError(" ".join([advice, *_omissions(left_out)]))
-    with writing_atomically(params.output) as file:
-        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for _, row in rows.values())
-    corrected, groups = sum(a.corrected for a, _ in rows.values()), {row[USER_SESSION] for _, row in rows.values()}
-    notes = _notes([row["messages"][0] for _, row in rows.values()], params)
+    with writing_atomically(params.output, mode=0o600) as file:
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for _, row in rows)
+    corrected, groups = sum(verdict.kind == "corrected" for verdict, _ in rows), {row[USER_SESSION] for _, row in rows}
+    notes = _notes([row["messages"][0] for _, row in rows], params)
     return Made(str(params.output), len(rows), corrected, len(groups), dict(left_out), notes)
 
 
@@ -104,24 +106,35 @@ def _top_rating(traces: Iterable[Trace]) -> float:
     return next(top for top in (1, 5, 10, 100) if max(scores, default=0) <= top)
 
 
-def _answer(trace: Trace, top: float) -> Answer:
-    """A correction outranks an opinion, unless a later one approves of the reply after all."""
+def _verdict(trace: Trace, top: float) -> Verdict:
+    """The latest word, except that a correction stands until the reply is approved after all."""
     found, last = None, trace["messages"][-1]
     for given in trace["feedbackRefs"]:
         at, score = datetime.fromisoformat(given["submittedAt"].upper()), given.get("score")
         if given["kind"] in ("correction", "edit") and given.get("comment", "").strip():
-            found = Answer(True, at, given["comment"].strip())
+            found = Verdict("corrected", at, given["comment"].strip())
         elif given["kind"] in ("thumbs", "rating") and score is not None:
             best = BEST_RATING if given["ref"].startswith(OUR_REF) else top
             approves = score > 0 if given["kind"] == "thumbs" else score >= APPROVING * best
-            if not (found and found.corrected and (not approves or (at - found.at).total_seconds() < 1)):
-                found = Answer(False, at, last["content"].strip()) if approves else None
+            if not (found and found.kind == "corrected") or (approves and at > found.at):
+                found = Verdict("approved" if approves else "disliked", at, last["content"].strip())
     if not found:
-        raise UnusableError("with neither a correction nor an approval")
+        raise UnusableError(_NO_ANSWER)
     whole = last["role"] == "assistant" and trace.get("outcome", {}).get("label") not in ("failure", "partial")
-    if not found.corrected and not (whole and found.text and not last.get("toolCalls")):
+    if found.kind == "approved" and not (whole and found.text and not last.get("toolCalls")):
         raise UnusableError("whose approved reply is missing, cut short or a tool call")
+    if found.kind != "disliked" and MARK.search(found.text):
+        raise UnusableError("whose answer had something redacted, which a search would learn to write as a mark")
     return found
+
+
+def _standing(rivals: list[tuple[Verdict, Json]], left_out: Counter[str]) -> tuple[Verdict, Json] | None:
+    """Of traces with one input: the latest correction, or else the latest approval that nobody has since disliked."""
+    in_order = sorted(rivals, key=lambda rival: rival[0].at)
+    last_word = {verdict.text: verdict.kind for verdict, _ in in_order}
+    usable = [rival for rival in in_order if "disliked" not in (rival[0].kind, last_word[rival[0].text])]
+    left_out += Counter({_NO_ANSWER: len(rivals) - len(usable), "that repeated another's input": len(usable[1:])})
+    return max(reversed(usable), key=lambda rival: rival[0].kind == "corrected", default=None)
 
 
 def _asked(trace: Trace, drop_system: bool) -> list[Json]:
@@ -140,7 +153,7 @@ def _asked(trace: Trace, drop_system: bool) -> list[Json]:
 def _group(trace: Trace) -> str:
     """One user's sessions resemble each other too, so the user is the group where there is one."""
     session = trace.get("session", {})
-    return str(session.get("userIdHash", session.get("sessionIdHash", ""))[:16] or trace["traceId"])
+    return str(session.get("userIdHash", session.get("sessionIdHash", trace["traceId"])))
 
 
 def _notes(openings: list[Json], params: MakeDataset) -> tuple[str, ...]:
@@ -150,7 +163,11 @@ def _notes(openings: list[Json], params: MakeDataset) -> tuple[str, ...]:
         "select its traces with --containing, or add --drop-system and give `solve` a --prompt."
     )
     private = "No row will be quoted in a prompt. --allow-examples permits that, which often gains more."
-    return (*[varied] * (len(systems) > 1), *[private] * (not params.allow_examples))
+    return (
+        "It holds your customers' words: keep it out of git.",
+        *[varied] * (len(systems) > 1),
+        *[private] * (not params.allow_examples),
+    )
 
 
 def _omissions(left_out: dict[str, int]) -> list[str]:

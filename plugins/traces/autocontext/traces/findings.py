@@ -19,7 +19,8 @@ from autocontext.traces.redacting import Redactor
 from autocontext.traces.store import Traces
 
 LOW_SCORE = WIDE_SPREAD = 0.5
-_REFUSAL = re.compile(r"\s*I(?: (?:cannot|can not|can['’]t|won['’]t)|(?: am|['’]m) not able)\b", re.IGNORECASE)
+_APOLOGY = r"(?:(?:I['’]m |I am )?sorry,? (?:but )?)?"
+_REFUSAL = re.compile(rf"(?i)\s*{_APOLOGY}I(?: (?:cannot|can not|can['’]t|won['’]t)|(?: am|['’]m) not able)\b(?! wait)")
 Severity = Literal["low", "medium", "high"]
 
 

@@ -3,18 +3,28 @@
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
+from typing import TypeVar
 
 import attrs
 import msgspec
 
 from autocontext.app import App
 from autocontext.errors import InputError
-from autocontext.production_traces import Trace, incoming_folder, install_salt, validate_trace
+from autocontext.production_traces import (
+    Trace,
+    hash_user_id,
+    incoming_folder,
+    install_salt,
+    load_install_salt,
+    validate_trace,
+)
 from autocontext.text import clip
 from autocontext.traces.reading import values_in
 from autocontext.traces.redacting import Redactor
 from autocontext.traces.spans import are_spans, spans_in, trace_of
-from autocontext.traces.store import Traces
+from autocontext.traces.store import Selection, Traces
+
+Chosen = TypeVar("Chosen", bound=Selection)
 
 BATCH_TRACES, BATCH_BYTES = 2000, 8_000_000
 FAULTS_KEPT = 100
@@ -34,6 +44,15 @@ def project_root(app: App) -> Path:
 
 def incoming(app: App) -> Path:
     return incoming_folder(project_root(app))
+
+
+def for_users(app: App, selection: Chosen) -> Chosen:
+    """With a user's id turned into the hash that traces have."""
+    if not selection.user:
+        return selection
+    if not (salt := app.settings.get("INSTALL_SALT") or load_install_salt(project_root(app))):
+        raise InputError("--user needs the application's salt. Set AUTOCONTEXT_INSTALL_SALT, or use --user-hash.")
+    return attrs.evolve(selection, user=(), user_hash=hash_user_id(selection.user[0], salt))
 
 
 def files_under(path: Path) -> list[Path]:
@@ -127,6 +146,6 @@ class Ingestion:
 def _checked(value: Trace) -> Trace:
     if (version := value.get("schemaVersion")) != "1.0":
         kind = "neither a trace nor a span" if version is None else f"of version {version!r}, and 1.0 is read"
-        raise ValueError(f"it is {kind}")
+        raise ValueError("it is a PublicTrace, for trace-findings" if "sourceHarness" in value else f"it is {kind}")
     validate_trace(value)
     return value

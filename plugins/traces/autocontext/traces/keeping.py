@@ -1,7 +1,9 @@
 """`traces ingest`, `feedback` and `prune`."""
 
 import asyncio
+import re
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,11 +14,10 @@ from autocontext.app import App
 from autocontext.datasets import read_table
 from autocontext.errors import InputError
 from autocontext.operations import Call, Result, param, parameters
-from autocontext.production_traces import hash_user_id, load_install_salt
 from autocontext.records import Json
 from autocontext.store import now
 from autocontext.text import column_key, count
-from autocontext.traces.ingestion import Fault, Ingestion, files_under, incoming, project_root, state_of
+from autocontext.traces.ingestion import Fault, Ingestion, files_under, for_users, incoming, state_of
 from autocontext.traces.reading import values_in
 from autocontext.traces.redacting import Redactor
 from autocontext.traces.store import SCHEMA, Selection, Traces
@@ -91,11 +92,14 @@ class Feedback:
 
     def references(self, redactor: Redactor) -> Iterator[Json]:
         def reference(kind: str, **said: object) -> Json:
-            return {"kind": kind, "submittedAt": now(), "ref": f"{OUR_REF}{ULID()}", **said}
+            return {"kind": kind, "submittedAt": at, "ref": f"{OUR_REF}{ULID()}", **said}
 
         def clean(text: str) -> str:
             return redactor.text(text.strip().encode(errors="replace").decode())
 
+        if self.thumbs and self.rating and (self.thumbs == "up") != (self.rating >= BEST_RATING - 1):
+            raise InputError(f"For {self.trace}, thumbs {self.thumbs} and a rating of {self.rating:g} disagree.")
+        at = now()
         if self.thumbs:
             yield reference("thumbs", score=int(self.thumbs == "up"))
         if self.rating:
@@ -151,24 +155,27 @@ def _rows_of(path: Path) -> Iterator[tuple[str, Feedback]]:
     columns = list(map(column_key, table.columns))
     if not ((named := next((name for name in _ID_COLUMNS if name in columns), None)) and set(kinds) & set(columns)):
         raise InputError(f"{path} needs a trace_id column, and one or more of: {', '.join(kinds)}.")
+    for column in set(columns).difference(kinds):
+        for meant in get_close_matches(column.partition("_")[0], set(kinds).difference(columns), 1, cutoff=0.7):
+            raise InputError(f"{path}: if the column {column!r} is the {meant}, call it that. If not, remove it.")
     for line, cells in table.rows:
         row, place = dict(zip(columns, cells, strict=True)), f"{path}, line {line}: "
-        given: Json = {kind: row[kind] for kind in kinds if row.get(kind)}
+        given: Json = {kind: row[kind] for kind in kinds if row.get(kind, "").lower() not in ("", "-", "n/a")}
         try:
             if thumbs := given.get("thumbs", "").lower():
                 given["thumbs"] = _THUMBS.get(thumbs, thumbs)
             if "rating" in given:
-                given["rating"] = float(given["rating"].replace(",", "."))
+                rating = given["rating"].replace(",", ".").removesuffix("/5")
+                given["rating"] = float(rating) if re.fullmatch(r"\d+(\.\d+)?", rating) else rating
             if given:
                 yield place, parameters(given | {"trace": row[named]}, Feedback)
-        except (InputError, ValueError) as error:
+        except InputError as error:
             raise InputError(f"{place}{error}") from error
 
 
 @attrs.frozen(kw_only=True)
 class Prune(Selection):
     older_than: float | None = param("Those from over so many days ago.", None, minimum=0, metavar="DAYS")
-    user: str = param("Those of the user with this id.", "", metavar="ID")
     dry_run: bool = param("Count them, and delete nothing.", False)
 
 
@@ -185,7 +192,8 @@ class Pruned(Result):
             return f"It would delete {count(self.traces, 'trace')}."
         left = [f"{file} still has some of them, beside others." for file in self.files_left]
         done = f"Deleted {count(self.traces, 'trace')}, and {count(self.files_deleted, 'incoming file')}."
-        return "\n".join([done, *left])
+        copies = ["Datasets and exports made from them, and runs on those, keep their own copies."] * bool(self.traces)
+        return "\n".join([done, *left, *copies])
 
 
 async def prune(params: Prune, call: Call) -> Pruned:
@@ -193,13 +201,9 @@ async def prune(params: Prune, call: Call) -> Pruned:
     app, traces = call.app, Traces(call.app.store)
     if params.older_than is not None:
         params = attrs.evolve(params, until=f"{params.older_than}d")
-    if params.user:
-        if not (salt := app.settings.get("INSTALL_SALT") or load_install_salt(project_root(app))):
-            raise InputError("--user needs the application's salt. Set AUTOCONTEXT_INSTALL_SALT, or use --user-hash.")
-        params = attrs.evolve(params, user_hash=hash_user_id(params.user, salt))
-    if params.where == Selection().where:
+    if params.where == Selection().where and not params.user:
         raise InputError("Say which, as with --older-than DAYS or --user ID. --older-than 0 means all.")
-    [(number,)] = traces.query("count(*)", params)
+    [(number,)] = traces.query("count(*)", params := for_users(app, params))
     if params.dry_run:
         return Pruned(number, 0, (), True)
     traces.delete(params)
@@ -210,7 +214,7 @@ async def prune(params: Prune, call: Call) -> Pruned:
         if kept == {False} and closed:
             file.unlink()
             deleted += 1
-        elif False in kept:
+        elif False in kept and number:
             left.append(str(file))
     return Pruned(number, deleted, tuple(left), False)
 

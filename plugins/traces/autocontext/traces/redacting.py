@@ -1,9 +1,11 @@
-"""Takes secrets and personal data out of a trace. Every pattern is anchored and bounded, so its time is linear."""
+"""Takes secrets and personal data out of a trace."""
 
+import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import regex
 
@@ -12,6 +14,7 @@ from autocontext.production_traces import Trace, timestamp
 from autocontext.records import Json
 from autocontext.redaction import MASK, without_secrets
 from autocontext.settings import PROJECT_FILE, Settings
+from autocontext.traces.patterns import GROUPS, TELLING_KEYS, Detector
 
 SECONDS_FOR_A_PATTERN = 2
 LONGEST_REMEMBERED = 50_000
@@ -29,92 +32,10 @@ _OUR_KEYS = {
 _REASONS = {"email": "pii-email", "ssn": "pii-ssn", "secret": "secret-token", "name": "pii-name"}
 
 
-class Detector(NamedTuple):
-    category: str
-    pattern: re.Pattern[str]
-    """What is masked is its group `it`, if it has one."""
-    confirm: Callable[[str], bool] = bool
-
-
-def _is_card(text: str) -> bool:
-    digits = [int(digit) for digit in reversed(re.sub(r"\D", "", text))]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
-
-
-def _is_iban(text: str) -> bool:
-    packed = text.replace(" ", "")
-    return int("".join(str(int(sign, 36)) for sign in packed[4:] + packed[:4])) % 97 == 1
-
-
-def _is_ipv6(text: str) -> bool:
-    return ("::" in text or text.count(":") == 7) and len(re.findall(r"\w+", text)) > 2
-
-
-def _detectors(*rows: tuple[str, str] | tuple[str, str, Callable[[str], bool]]) -> list[Detector]:
-    return [Detector(category, re.compile(pattern), *rest) for category, pattern, *rest in rows]
-
-
-_SECRET_NAMES = r"pass(?:word|wd|phrase|code)|secret(?:[_ -]?(?:access[_ -]?)?key)?|(?:api|private)[_ -]?key|[_-]token"
-_OCTET = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
-# Each group is tried only on text that shows its sign, and most text shows none.
-_GROUPS = [
-    (
-        re.compile(r"[-_]|AKIA|ASIA|AIza|eyJ|Bearer|Basic|://"),
-        _detectors(
-            ("secret", r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\w\s+/=\\:,]*+(?:-----END [A-Z ]{0,30}KEY-----)?"),
-            (
-                "secret",
-                r"(?<![\w-])(?:sk-|[sr]k_(?:live|test)_|hf_|gsk_|gh[pousr]_|github_pat_|glpat-|xox\w-)[\w-]{16,}",
-            ),
-            ("secret", r"(?<![\w-])(?:A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"),
-            ("secret", r"(?:Bearer|Authorization: Basic) (?P<it>(?=[A-Za-z]{0,40}[\d._=A-Z-])[\w.~+/=-]{12,})"),
-            ("secret", r"://[^\s:/@]{0,100}:(?P<it>[^\s/@]{1,200})@"),
-        ),
-    ),
-    (
-        re.compile("[Pp]ass|PASS|ecret|ECRET|[Kk]ey|KEY|oken|OKEN"),
-        _detectors(
-            ("secret", rf"""(?i)(?:{_SECRET_NAMES})["']? ?[:=] ?["']?(?P<it>[^\s"',;&]{{4,}})"""),
-            (
-                "secret",
-                rf"""(?i)(?:{_SECRET_NAMES}) (?:is|was) ["']?(?P<it>(?=[a-z]{{0,40}}[\d!@#$%*])[^\s"']{{4,}})""",
-            ),
-        ),
-    ),
-    (re.compile("@"), _detectors(("email", r"(?<![\w.+%'-])[\w.+%'-]++@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}"))),
-    (
-        re.compile(r"\d[\d .()-]{6}|[A-Z]\d\d"),
-        _detectors(
-            ("iban", r"\b[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b", _is_iban),
-            ("card", r"(?<![\w.-])[2-6]\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5})(?![\w-])", _is_card),
-            ("ssn", r"(?<![\w-])\d{3}([- ])\d\d\1\d{4}(?![\w-])"),
-            ("ip", rf"(?<![\w.])(?:{_OCTET}\.){{3}}{_OCTET}(?!\.?\w)"),
-            ("phone", r"(?<![\w+])\+[1-9](?:[ .()-]{0,2}\d){7,14}(?!\d)"),
-            ("phone", r"(?<![\w.-])(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}(?![\w-])"),
-            ("phone", r"(?<![\w.-])0[1-9](?:\d{1,3}[ -]\d{3,4}[ -]?\d{3,4}|(?:[ .]\d\d){4})(?![\w-])"),
-            (
-                "phone",
-                r"(?i)\b(?:phone|tel|mobile|cell|call|text|whatsapp)\b[^\d\n]{0,20}(?P<it>\d(?:[ -]?\d){8,11})\b",
-            ),
-        ),
-    ),
-    (re.compile(r":[\da-f]{0,4}:"), _detectors(("ip", r"(?<![\w:])(?:[\da-f]{0,4}:){2,7}[\da-f]{1,4}\b", _is_ipv6))),
-]
-_TELLING_KEYS = _detectors(
-    ("secret", rf"(?i)(?:{_SECRET_NAMES}|^token|(?<=[a-z])(?-i:Token)|authorization|cookie|^cv[cv]|^pin)$"),
-    ("name", r"(?i)^(?:first|last|full|given|family|sur|customer|user)[_ -]?name$"),
-    ("phone", r"(?i)(?:phone|mobile)(?:[_ -]?number)?$"),
-    ("address", r"(?i)^(?:street|(?:street|home|postal|billing|shipping|mailing)?[_ -]?address)$"),
-    ("birth-date", r"(?i)^(?:dob|birth[_ -]?da(?:te|y)|date[_ -]?of[_ -]?birth)$"),
-    ("card", r"(?i)card[_ -]?number$"),
-    ("ssn", r"(?i)^ssn$"),
-)
-
-
 class Redactor:
     def __init__(self, patterns: Sequence[str] = (), *, only: str = "") -> None:
         """`only` names the one category to look for in text."""
-        self._groups = [(sign, [one for one in group if only in ("", one.category)]) for sign, group in _GROUPS]
+        self._groups = [(sign, [one for one in group if only in ("", one.category)]) for sign, group in GROUPS]
         self._custom = [regex.compile(pattern) for pattern in patterns]
         # The same system prompt comes in trace after trace.
         self._remembered = lru_cache(256)(self._masked)
@@ -142,6 +63,18 @@ class Redactor:
 
     def _part(self, value: Any, path: str, found: list[tuple[str, str]], ours: bool) -> Any:
         """While the keys are `ours`, they are the format's own, and say nothing of their values."""
+        if isinstance(value, str) and value.startswith(("{", "[{")):
+            # A tool's result is most often JSON in a text.
+            with suppress(ValueError):
+                inner = json.loads(value)
+                masked = self._part(inner, path, found, False)
+                return (
+                    value
+                    if masked == inner
+                    else json.dumps(masked, ensure_ascii=False).encode(errors="replace").decode()
+                )
+        if isinstance(value, int) and abs(value) > 10**13:
+            return value if (text := self._part(str(value), path, found, ours)) == str(value) else text
         if isinstance(value, str):
             text, categories = (self._remembered if len(value) <= LONGEST_REMEMBERED else self._masked)(value)
             found += ((path, category) for category in categories)
@@ -199,4 +132,4 @@ def _apply(detector: Detector, text: str) -> str:
 
 @lru_cache(1024)
 def _told_by(key: str) -> str:
-    return next((detector.category for detector in _TELLING_KEYS if detector.pattern.search(key[-60:])), "")
+    return next((detector.category for detector in TELLING_KEYS if detector.pattern.search(key[-60:])), "")

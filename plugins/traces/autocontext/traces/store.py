@@ -41,15 +41,22 @@ def v1_traces(db: Database) -> None:
 
 @attrs.frozen(kw_only=True)
 class Selection:
-    app: str = param("Only this application's.", "", metavar="ID")
-    env: str = param("Only this environment's.", "", metavar="TAG")
-    model: str = param("Only this model's.", "", metavar="NAME")
+    app: str | None = param("Only this application's.", None, metavar="ID")
+    env: str | None = param("Only this environment's.", None, metavar="TAG")
+    model: str | None = param("Only this model's.", None, metavar="NAME")
     outcome: Literal["success", "failure", "partial", "unknown"] | None = param("Only those that ended so.", None)
-    since: str = param("From this time (UTC), or from so many days ago, as in 7d.", "", metavar="TIME")
-    until: str = param("Before this time.", "", metavar="TIME")
-    user_hash: str = param("Only this user's.", "", metavar="HASH")
-    containing: str = param("Only those with this text in a message.", "", metavar="TEXT")
+    since: str | None = param("From this time (UTC), or from so many days ago, as in 7d.", None, metavar="TIME")
+    until: str | None = param("Before this time.", None, metavar="TIME")
+    user: tuple[str, ...] = param("Only those of the user with this id.", (), metavar="ID")
+    user_hash: str | None = param("Only this user's.", None, metavar="HASH")
+    containing: str | None = param("Only those with this text in a message.", None, metavar="TEXT")
     with_feedback: bool = param("Only those with feedback.", False)
+
+    def __attrs_post_init__(self) -> None:
+        """An empty shell variable must not select everyone."""
+        for name in attrs.fields_dict(Selection):
+            if getattr(self, name) in ("", ("",)) or len(self.user) > 1:
+                raise InputError("Give one --user." if len(self.user) > 1 else f"--{name.replace('_', '-')} is empty.")
 
     @property
     def where(self) -> tuple[str, list[str]]:
@@ -152,7 +159,8 @@ class Traces:
     def _select(self, where: str, values: Sequence[str], order: str) -> Iterator[Trace]:
         sql = f"""
             SELECT traces_traces.trace, feedback FROM traces_traces
-            LEFT JOIN traces_feedback ON traces_feedback.trace = id WHERE {where} ORDER BY {order}"""
+            LEFT JOIN traces_feedback ON traces_feedback.trace = id
+            WHERE {where} ORDER BY {order}, traces_feedback.rowid"""
         for text, rows in groupby(self.store.read(SCHEMA).execute(sql, values), key=lambda row: row[0]):
             given = (json.loads(feedback) for _, feedback in rows if feedback)
             in_order = sorted(given, key=lambda feedback: datetime.fromisoformat(feedback["submittedAt"].upper()))

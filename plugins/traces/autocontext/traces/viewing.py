@@ -12,10 +12,11 @@ from autocontext.operations import Call, Result, param
 from autocontext.production_traces import Trace
 from autocontext.records import Json
 from autocontext.text import aligned, count, one_line
+from autocontext.traces.ingestion import for_users
 from autocontext.traces.redacting import Redactor
-from autocontext.traces.store import Selection, Traces
+from autocontext.traces.store import Selection, Traces, moment
 
-NONE_FOUND = "No trace was found. `autoctx traces ingest` stores them."
+NONE_FOUND = "No stored trace matches. New ones need `autoctx traces ingest` first."
 
 
 @attrs.frozen(kw_only=True)
@@ -42,7 +43,7 @@ class Summary:
         last, timing = trace["messages"][-1], trace["timing"]
         return cls(
             trace["traceId"],
-            timing["startedAt"],
+            moment(timing["startedAt"].upper()),
             trace["env"]["appId"],
             trace["model"],
             trace.get("outcome", {}).get("label", "unknown"),
@@ -63,11 +64,17 @@ class Listing(Result):
             for t in self.traces
             for texts in [(t.input, t.output, ", ".join(t.feedback))]
         ]
-        return aligned([("TRACE", "STARTED", "OUTCOME", "INPUT", "REPLY", "FEEDBACK"), *rows]) if rows else NONE_FOUND
+        return (
+            aligned([("TRACE", "STARTED (UTC)", "OUTCOME", "INPUT", "REPLY", "FEEDBACK"), *rows])
+            if rows
+            else NONE_FOUND
+        )
 
 
 async def list_traces(params: Page, call: Call) -> Listing:
-    found = islice(Traces(call.app.store).newest_first(params), params.offset, params.offset + params.limit)
+    found = islice(
+        Traces(call.app.store).newest_first(for_users(call.app, params)), params.offset, params.offset + params.limit
+    )
     return Listing(tuple(map(Summary.of, found)))
 
 
@@ -141,7 +148,7 @@ class Stats(Result):
 
 
 async def stats(params: Selection, call: Call) -> Stats:
-    traces = Traces(call.app.store)
+    traces, params = Traces(call.app.store), for_users(call.app, params)
     [(total, users, first, last)] = traces.query("count(*), count(DISTINCT user), min(started), max(started)", params)
     columns = """
         app, model, count(*), sum(label = 'failure'), sum(id IN (SELECT trace FROM traces_feedback)), sum(tokens_in),
@@ -157,6 +164,7 @@ class ToFile(Selection):
     no_redact: bool = param("Leave in what was stored unredacted.", False)
 
     def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
         if self.output.exists() and not self.force:
             raise InputError(f"{self.output} exists. Choose another name, or add --force.")
 
@@ -173,8 +181,8 @@ class Exported(Result):
 async def export(params: ToFile, call: Call) -> Exported:
     """With their feedback, in a form that `traces ingest` reads."""
     redactor, written = Redactor.of(call.app.settings), 0
-    with writing_atomically(params.output) as file:
-        for trace in Traces(call.app.store).oldest_first(params):
+    with writing_atomically(params.output, mode=0o600) as file:
+        for trace in Traces(call.app.store).oldest_first(for_users(call.app, params)):
             file.write(msgspec.json.encode(trace if params.no_redact else redactor.trace(trace)).decode() + "\n")
             written += 1
         if not written:

@@ -93,6 +93,10 @@ class Translator(NamedTuple):
         on_numbers = all(argument.is_number for argument in arguments)
         if (name, len(texts)) == ("chance", 2):
             return Code("({} < {})".format(*texts), True)
+        if on_numbers and len(texts) == 2 and name in ("min", "max"):
+            # These two are common, and slow to call. What is nested within is shorter, so has other names.
+            (a, b), sign = (f"{side}{sum(map(len, texts))}" for side in "ab"), ">" if name == "min" else "<"
+            return Code(f"({b} if ({a} := {texts[0]}) {sign} ({b} := {texts[1]}) else {a})", True)
         call = f"{name}({', '.join(texts)})"
         is_number = name not in _OF_ANY_KIND or (on_numbers and name in ("min", "max", "clip"))
         return Code(call if on_numbers and name not in _MAKE_LONG_INTEGERS else f"bounded({call})", is_number)
