@@ -9,12 +9,24 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 FLOORS = [
-    ["mcp"],
+    ["mcp", "server", "tui"],
     ["experiments"],
     ["missions", "scenarios"],
     ["analyze", "control", "evolve", "flows", "instrument", "investigate", "setup", "simulate"],
     ["agents", "clis", "judge", "knowledge", "traces", "worlds"],
-    ["browser", "calls", "datasets", "local", "promotion", "providers", "retrieval", "sessions", "transformers", "web"],
+    [
+        "browser",
+        "calls",
+        "datasets",
+        "doors",
+        "local",
+        "promotion",
+        "providers",
+        "retrieval",
+        "sessions",
+        "transformers",
+        "web",
+    ],
     ["compaction", "integrations", "workspace"],
     ["production_traces"],
 ]

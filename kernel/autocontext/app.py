@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -42,6 +43,12 @@ class App:
     @property
     def artifacts(self) -> Artifacts:
         return Artifacts(self.runs_folder, self.bus)
+
+    def apart(self) -> Self:
+        """The same with a connection of its own, for another thread."""
+        other = copy(self)
+        other.bus, other.store = self.bus, Store(self.store.path, self.runs_folder)
+        return other
 
     def operation(self, name: str) -> Operation:
         return Operation.load(self.plugins.find("operations", Op, name), self.plugins)

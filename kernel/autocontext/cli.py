@@ -14,7 +14,7 @@ class _Kernel:
     @hookimpl
     def operations(self) -> list[Op]:
         summary = "List the installed plugins and what each offers."
-        return [Op("plugins", summary, "autocontext.inventory:list_plugins", tool="list_plugins")]
+        return [Op("plugins", summary, "autocontext.inventory:list_plugins", tool="list_plugins", family="discovery")]
 
 
 class _Commands(click.Group):
@@ -49,7 +49,10 @@ class Cli(_Commands):
         super().__init__(
             "autoctx",
             plugins,
-            {**plugins.offers("operations", Op), **plugins.offers("commands", Offer)},
+            {
+                **{name: op for name, op in plugins.offers("operations", Op).items() if op.command},
+                **plugins.offers("commands", Offer),
+            },
             help="Make an LLM agent measurably better at your task, and prove it.",
             context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
         )

@@ -32,8 +32,18 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 def read_yaml(path: Path, limit: int) -> Any:
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+            """Left alone, YAML keeps the last of two keys."""
+            seen = set()
+            for key, _ in node.value:
+                if (name := key.value if isinstance(key.value, str) else id(key)) in seen:
+                    raise yaml.MarkedYAMLError(problem="a key is given twice", problem_mark=key.start_mark)
+                seen.add(name)
+            return super().construct_mapping(node, deep)
+
     try:
-        return yaml.safe_load(read_text(path, limit))
+        return yaml.load(read_text(path, limit), Loader)
     except yaml.MarkedYAMLError as error:
         # Its own message quotes the line, which may hold a key.
         line = error.problem_mark.line + 1 if error.problem_mark else 1

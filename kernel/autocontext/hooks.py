@@ -24,6 +24,8 @@ class Effect(Flag):
     WRITES = auto()
     SPENDS = auto()
     EXECUTES = auto()
+    UNDOES = auto()
+    """It deletes, ends or replaces something."""
 
 
 class Op(NamedTuple):
@@ -37,6 +39,12 @@ class Op(NamedTuple):
     """Its name where there is no `autoctx` before it to give context. Defaults to `name`."""
     local_only: bool = False
     """Whether to withhold it from doors that a model or a network can reach."""
+    family: str = ""
+    """What `--tools` selects it by. Defaults to its plugin's name."""
+    fixed: tuple[tuple[str, object], ...] = ()
+    """Arguments that are settled, which makes it a narrower view of its target."""
+    command: bool = True
+    """False for one that only programs want, or that a command covers already."""
 
 
 class Backend(NamedTuple):

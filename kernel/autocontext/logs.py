@@ -18,7 +18,7 @@ class _Stderr:
     def write(self, line: str) -> None:
         print(printable(redact(line)), file=sys.stderr)
 
-    debug = info = warning = error = write
+    debug = info = warning = error = exception = write
 
 
 def logger() -> "FilteringBoundLogger":

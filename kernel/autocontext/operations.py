@@ -1,8 +1,10 @@
 """What an operation is made of. Every door is derived from this."""
 
 import inspect
+import json
 import sqlite3
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 import attrs
@@ -88,6 +90,9 @@ class Listener:
     def progress(self, done: int, total: int, activity: str) -> None:
         """How far the work has come."""
 
+    def began(self, subject: str) -> None:
+        """The id of what it works on, such as a run, by which that can be followed."""
+
 
 @attrs.frozen
 class Call:
@@ -131,7 +136,7 @@ class Operation:
 
     @property
     def description(self) -> str:
-        return "\n\n".join(filter(None, (self.op.summary, inspect.getdoc(self.function))))
+        return "\n\n".join(filter(None, (self.op.summary, "" if self.op.fixed else inspect.getdoc(self.function))))
 
     @property
     def local_only(self) -> set[str]:
@@ -139,17 +144,47 @@ class Operation:
 
     def remote_schema(self) -> Json:
         schema = schema_of(self.params)
-        for name in self.local_only:
+        for name in (*self.local_only, *dict(self.op.fixed)):
             del schema["properties"][name]
         return schema
 
-    async def perform(self, arguments: Mapping[str, object], call: Call) -> Result:
+    def checked(self, arguments: Mapping[str, object], app: "App", *, local: bool) -> Any:
+        """Its parameters, if that caller may give them."""
         withheld = {self.op.name} if self.op.local_only else self.local_only & arguments.keys()
-        if withheld and not call.local:
+        if withheld and not local:
             raise InputError(f"{', '.join(sorted(withheld))} can be given only on the command line or in Python.")
+        if settled := arguments.keys() & dict(self.op.fixed):
+            raise InputError(f"{self.op.name} takes no {min(settled)}.")
+        if not local:
+            _require_text(arguments)
+        params = parameters({**arguments, **dict(self.op.fixed)}, self.params)
+        if not local:
+            _require_inside(attrs.astuple(params, recurse=False), app)
+        return params
+
+    async def perform(self, arguments: Mapping[str, object], call: Call) -> Result:
         try:
-            return await self.function(parameters(arguments, self.params), call)
+            return await self.function(self.checked(arguments, call.app, local=call.local), call)
         except sqlite3.Error as error:
             raise AutoctxError(f"Cannot use the database {call.app.store.path}: {error}.") from error
         except OSError as error:
             raise AutoctxError(str(error)) from error
+
+
+def _require_text(arguments: Mapping[str, object]) -> None:
+    """JSON can spell what no command line could."""
+    try:
+        if "\\u0000" in json.dumps(arguments, ensure_ascii=False).encode().decode().replace("\\\\", ""):
+            raise ValueError
+    except (ValueError, RecursionError) as error:
+        raise InputError("The arguments hold a NUL or half a character, or are nested too deeply.") from error
+
+
+def _require_inside(values: Iterable[object], app: "App") -> None:
+    for value in values:
+        if isinstance(value, tuple):
+            _require_inside(value, app)
+        elif isinstance(value, Path) and not any(
+            map(value.resolve().is_relative_to, (app.settings.root, app.runs_folder.resolve()))
+        ):
+            raise InputError(f"From here, a file or folder must be inside {app.settings.root}, and {value} is not.")

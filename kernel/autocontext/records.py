@@ -25,6 +25,8 @@ def _strictly(wanted: str, *types: type) -> Callable[[Any, Any], Any]:
     def check(value: Any, kind: Any) -> Any:
         if not isinstance(value, types) or (isinstance(value, bool) and kind is not bool):
             raise ValueError(f"expected {wanted}, got {clip(repr(value), 60)}")
+        if kind is int and isinstance(value, int) and abs(value) >= 2**63:
+            raise ValueError("expected a number of at most 18 digits")
         if kind is float and isinstance(value, int | float) and not abs(value) < 1e300:
             raise ValueError(f"expected a finite number, got {clip(repr(value), 60)}")
         return kind(value)

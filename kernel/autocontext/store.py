@@ -90,7 +90,8 @@ class Store:
             self._db.close()
             self._db = None
 
-    def _connect(self) -> Database:
+    def prepare(self) -> None:
+        """Makes its folder."""
         folder = self.path.parent
         if not folder.exists():
             folder.mkdir(parents=True, exist_ok=True)
@@ -99,6 +100,9 @@ class Store:
         elif folder == self._runs_folder and not any((folder / name).exists() for name in (".git", ".gitignore")):
             # The folder is the user's too, so only what is surely ours is hidden.
             (folder / ".gitignore").write_text(f"/.gitignore\n/{self.path.name}*\n")
+
+    def _connect(self) -> Database:
+        self.prepare()
         if not self.path.exists():
             self.path.touch(0o600)
         connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, check_same_thread=False)

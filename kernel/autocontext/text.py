@@ -79,3 +79,8 @@ def bulleted(heading: str, items: Sequence[str]) -> str:
 def markdown_text(text: str) -> str:
     """On one line, and with no way to make a link, an image, a tag or a cell."""
     return re.sub(r"([\\`*\[\]<>&|#])", r"\\\1", one_line(text, 2000))
+
+
+def figure(number: float, sign: str = "") -> str:
+    """Four digits, or all of a large number's whole ones."""
+    return format(number, f"{sign},.0f" if 1000 <= abs(number) < 1e15 else f"{sign}.4g")

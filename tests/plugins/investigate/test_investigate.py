@@ -231,3 +231,31 @@ def test_no_report_is_a_failure(kit):
 def test_bad_evidence_costs_nothing(kit, options, cause):
     model = scripted(kit, [])
     assert (cause in kit.run("investigate", "-d", "Why?", *options).stderr, model.requests) == (True, [])
+
+
+@pytest.mark.parametrize("cells", ["1.000,50;2.500,25", "1 000,5;2500,25", "1,000.50;$2,500.25", "1.200;2300,75"])
+def test_numbers_as_people_write_them(kit, cells):
+    kit.write("sales.csv", "region;revenue\n" + "".join(f"north;{cell}\n" for cell in cells.split(";")))
+    assert "total=3500.75" in desk_of(kit, "sales.csv").sql("SELECT sum(revenue) AS total FROM sales")
+
+
+@pytest.mark.parametrize(
+    "text", ["2026-03-14 03:00:00 PM", "2026-03-14 07:00:00 PST", "14.03.2026 15:00", "1773500400123"]
+)
+def test_times_as_people_write_them(kit, text):
+    kit.write("a.csv", f"created_at,kind\n{text},x\n")
+    assert "=2026-03-14 15:00:00" in desk_of(kit, "a.csv").sql("SELECT created_at FROM a")
+
+
+def test_the_turn_of_a_day_is_no_change(kit):
+    kit.write("a.log", "Tue Mar 31 23:00:00 host tick\n" * 50 + "Wed Apr  1 01:00:00 host tick\n" * 50)
+    assert "Nothing differs" in desk_of(kit, "a.log").compare("a.log", "2026-04-01")
+
+
+def test_secrets_in_columns_and_keys_reach_no_tool(kit):
+    kit.write("users.csv", "user,password\nada,hunter2\n")
+    kit.write("app.yaml", f"key: |\n  -----BEGIN PRIVATE KEY-----\n  {'hunterZ9' * 8}\nurl: /a?token=hunter2\n")
+    desk = desk_of(kit, "users.csv", "app.yaml")
+    assert "hunter" not in desk.overview() + desk.search("hunt") + desk.read("app.yaml") + desk.sql(
+        "SELECT * FROM users"
+    )

@@ -89,7 +89,9 @@ def test_a_difference_of_nothing_is_seldom_beyond_noise(paired, draw):
     ],
 )
 def test_draws_have_their_mean_and_variance(draw, mean, variance):
-    values = Runner(spec_of({"description": "", "state": {}, "outcomes": {"x": draw}}), 0, 60).values([{}], 3000)
+    values = Runner(spec_of({"description": "", "max_steps": 1, "state": {}, "outcomes": {"x": draw}}), 0, 60).values(
+        [{}], 3000
+    )
     assert (values.mean(), values.var()) == (
         pytest.approx(mean, abs=4 * (variance / 3000) ** 0.5),
         pytest.approx(variance, rel=0.1),
@@ -129,6 +131,7 @@ def test_the_unguarded_translation_agrees_with_the_guarded(source):
 
     spec = {
         "description": "",
+        "max_steps": 1,
         "variables": {"x": 3, "word": "ab"},
         "state": {"it": source},
         "outcomes": {"n": "len(str(it))"},
@@ -243,9 +246,11 @@ def looping(source, **more):
             "state: {a0: &a0 [x, x]}\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
             "too large",
         ),
+        (looping({"n": "chance(20)"}), "probability"),
+        ("max_steps: 1\nmax_steps: 2", "twice"),
         ("[" * 100_000, "not valid"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_hostile_or_runaway_spec_is_refused(kit, monkeypatch, content, cause):
     monkeypatch.setattr(running, "PATIENCE", 0.1)

@@ -8,7 +8,7 @@ from autocontext.app import App
 from autocontext.errors import InputError
 from autocontext.operations import Call, Result, param
 from autocontext.promotion import Difference, Estimate
-from autocontext.text import aligned, bulleted, one_line
+from autocontext.text import aligned, bulleted, figure, one_line
 
 
 @attrs.frozen(kw_only=True)
@@ -63,7 +63,9 @@ class Comparison(Result):
     next_steps: tuple[str, ...]
 
     def render(self) -> str:
-        rows = ((one_line(name, 50), f"{d.left:.4g} -> {d.right:.4g}", str(d)) for name, d in self.measures.items())
+        rows = (
+            (one_line(name, 50), f"{figure(d.left)} -> {figure(d.right)}", str(d)) for name, d in self.measures.items()
+        )
         lists = {
             "Changed": list(map(str, self.changes)),
             "Likely drivers": self.likely_drivers,

@@ -28,7 +28,9 @@ from autocontext.store import now
 
 SECONDS, LOADING_SECONDS = 60, 15
 LONGEST_TEXT, MOST_FRAMES = 1_000_000, 30
-_READ = f"[document.title, location.href, (document.body?.innerText ?? '').slice(0, {LONGEST_TEXT}).toWellFormed()]"
+_STATUS = "performance.getEntriesByType('navigation')[0]?.responseStatus ?? 0"
+_TEXT = f"(document.body?.innerText ?? '').slice(0, {LONGEST_TEXT}).toWellFormed()"
+_READ = f"[document.title, location.href, {_TEXT}, {_STATUS}]"
 _ADVICE = {
     "invalid_url": "it is not an http or https address",
     "auth_blocked": f"it holds a login, and {PREFIX}ALLOW_AUTH is not set",
@@ -42,6 +44,7 @@ class Snapshot:
     requested_url: str
     url: str
     title: str
+    status: int
     captured_at: str
     text_path: str
     text_sha256: str
@@ -75,7 +78,7 @@ async def take_snapshot(app: App, url: str, folder: str = "") -> Snapshot:
             devtools(app.settings.environ, headless=config.headless) as chrome,
         ):
             session, problem = await _opened(chrome, gate, config, url)
-            (title, final, _), *_ = frames = await _frames(chrome, session)
+            (title, final, _, status), *_ = frames = await _frames(chrome, session)
             if (
                 problem
                 or not evaluate_browser_action_policy(config, {"type": "navigate", "params": {"url": final}}).allowed
@@ -85,7 +88,7 @@ async def take_snapshot(app: App, url: str, folder: str = "") -> Snapshot:
             picture = await chrome.ask("Page.captureScreenshot", session) if config.capture_screenshots else None
     except TimeoutError as error:
         raise AutoctxError(f"{_without_login(url)} gave no snapshot in {SECONDS} seconds.") from error
-    shown = (text.strip() for _, place, text in frames if not place.startswith("chrome-error:"))
+    shown = (text.strip() for _, place, text, _ in frames if not place.startswith("chrome-error:"))
     text = app.artifacts.write(f"{folder}/page.txt", "\n\n".join(filter(None, shown)) + "\n")
     if picture:
         text.with_name("screenshot.png").write_bytes(b64decode(picture["data"]))
@@ -93,6 +96,7 @@ async def take_snapshot(app: App, url: str, folder: str = "") -> Snapshot:
         requested_url=_without_login(url),
         url=_without_login(final),
         title=title[:500],
+        status=int(status),
         captured_at=now(),
         text_path=str(text),
         text_sha256=sha256(text.read_bytes()).hexdigest(),
@@ -134,7 +138,7 @@ async def _is_quiet(chrome: DevTools, session: str) -> bool:
 
 
 async def _frames(chrome: DevTools, session: str) -> list[list[str]]:
-    """Each one's title, address and text, read where the page's own scripts cannot interfere."""
+    """Each one's title, address, text and status, read where the page's own scripts cannot interfere."""
 
     def ids(tree: Json) -> Iterator[str]:
         yield tree["frame"]["id"]
@@ -153,4 +157,8 @@ async def _frames(chrome: DevTools, session: str) -> list[list[str]]:
 
 
 def _without_login(url: str) -> str:
-    return re.sub(r"//[^/]*@", "//", url, count=1)
+    return re.sub(
+        r"(?i)([?&#][\w.-]*(?:key|token|pass|pwd|secret|sig|auth|code)[\w.-]*=)[^&#]+",
+        r"\1…",
+        re.sub(r"//[^/]*@", "//", url, count=1),
+    )

@@ -92,6 +92,7 @@ class Filter:
     env: str = param("Only this environment's.", "", metavar="TAG")
     actuator: Actuator | None = param("Only this kind.", None)
     state: State | None = param("Only those in this state.", None)
+    limit: int = param("Only among the latest so many.", 10_000, minimum=1, maximum=10**7)
 
 
 @attrs.frozen
@@ -113,7 +114,7 @@ class Listing(Documented):
 async def list_all(params: Filter, call: Call) -> Listing:
     """Oldest first. The baselines and finalists of searches are among them."""
     rows = []
-    for one in Plane(call.app).registry.all(params.scenario):
+    for one in Plane(call.app).registry.all(params.scenario, params.limit):
         wishes = (params.env, one.environment), (params.actuator, one.actuator), (params.state, one.state)
         if all(wish in (None, "", fact) for wish, fact in wishes):
             twin = one.identity.duplicate_of

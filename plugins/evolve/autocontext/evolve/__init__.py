@@ -12,38 +12,97 @@ else:
 
 @hookimpl
 def operations() -> list[Op]:
-    modules = "searching", "serving", "viewing", "exporting"
-    searching, serving, viewing, exporting = (f"{__name__}.ops.{module}" for module in modules)
-    scores = Effect.SPENDS | Effect.EXECUTES
+    return [*_commands(), *(op._replace(command=False) for op in _tools())]
+
+
+def _op(name: str, summary: str, target: str, tool: str, family: str = "runs", effects: Effect = Effect.READS) -> Op:
+    return Op(name, summary, f"{__name__}.ops.{target}", effects, tool, family=family)
+
+
+def _commands() -> list[Op]:
+    scores, ends = Effect.SPENDS | Effect.EXECUTES, Effect.WRITES | Effect.UNDOES
     search = scores | Effect.WRITES
     return [
-        Op("solve", "Improve a prompt on your examples, with proof.", f"{searching}:solve", search, "solve_scenario"),
-        Op("apply", "Answer with a scenario's active context.", f"{serving}:apply", scores, "apply_context"),
-        Op(
-            "check", "Fail if a context scores worse than it was measured.", f"{serving}:check", scores, "check_context"
+        _op(
+            "solve",
+            "Improve a prompt on your examples, with proof.",
+            "searching:solve",
+            "solve_scenario",
+            "solve",
+            search,
         ),
-        Op("run", "Search a scenario, from its active context.", f"{searching}:run", search, "run_scenario"),
-        Op("shrink", "Prove a smaller context or model as good.", f"{searching}:shrink", search, "shrink_context"),
-        Op("resume", "Finish an interrupted or failed run.", f"{searching}:resume", search, "resume_run"),
-        Op("list", "List runs, newest first.", f"{viewing}:list_runs", tool="list_runs"),
-        Op("status", "Say how far a run has come.", f"{viewing}:status", tool="get_run_status"),
-        Op("show", "Show a run's generations, or its best context.", f"{viewing}:show", tool="show_run"),
-        Op("lineage", "Show the tree of contexts that a run tried.", f"{viewing}:lineage", tool="get_lineage"),
-        Op("watch", "Follow a run until it ends.", f"{viewing}:watch", tool="watch_run"),
-        Op("replay", "Show one case of a generation.", f"{__name__}.ops.replay:replay", tool="run_replay"),
-        Op("export", "Write a context out, to deploy or share.", f"{exporting}:export", tool="export_context"),
-        Op(
+        _op("apply", "Answer with a scenario's active context.", "serving:apply", "apply_context", "solve", scores),
+        _op(
+            "check",
+            "Fail if a context scores worse than it was measured.",
+            "serving:check",
+            "check_context",
+            "solve",
+            scores,
+        ),
+        _op("run", "Search a scenario, from its active context.", "searching:run", "run_scenario", "scenarios", search),
+        _op(
+            "shrink", "Prove a smaller context or model as good.", "searching:shrink", "shrink_context", "solve", search
+        ),
+        _op("pause", "Stop a run for now.", "stopping:pause", "pause_run", effects=Effect.WRITES),
+        _op("resume", "Finish a paused, interrupted or failed run.", "searching:resume", "resume_run", effects=search),
+        _op("cancel", "Stop a run for good.", "stopping:cancel", "cancel_run", effects=ends),
+        _op("list", "List runs, newest first.", "viewing:list_runs", "list_runs"),
+        _op("status", "Say how far a run has come.", "viewing:status", "get_run_status"),
+        _op("show", "Show a run's generations, or its best context.", "viewing:show", "show_run"),
+        _op("lineage", "Show the tree of contexts that a run tried.", "viewing:lineage", "get_lineage"),
+        _op("watch", "Follow a run until it ends.", "viewing:watch", "watch_run"),
+        _op("replay", "Show one case of a generation.", "replay:replay", "run_replay"),
+        _op("export", "Write a context out, to deploy or share.", "exporting:export", "export_context", "export"),
+        _op(
             "export-training-data",
             "Write runs' generations as JSON lines.",
-            f"{__name__}.ops.training:export_training_data",
-            tool="export_training_data",
+            "training:export_training_data",
+            "export_training_data",
+            "export",
         ),
-        Op(
-            "ledger",
-            "Size or prune the record of calls.",
-            f"{__name__}.ops.ledger:ledger",
-            Effect.WRITES,
-            "prune_ledger",
+        _op("ledger", "Size or prune the record of calls.", "ledger:ledger", "prune_ledger", effects=ends),
+    ]
+
+
+def _tools() -> list[Op]:
+    def tool(name: str, summary: str, target: str, family: str = "runs", **fixed: object) -> Op:
+        return _op(name, summary, target, name, family)._replace(fixed=tuple(fixed.items()))
+
+    return [
+        tool("get_run_details", "Give all that is known of a run.", "details:details"),
+        tool(
+            "get_generation_detail", "Give one generation: its edit, its race and some replies.", "details:generation"
+        ),
+        tool("read_trajectory", "Give each generation's change and score.", "details:trajectory", "knowledge"),
+        tool(
+            "read_analysis",
+            "Give what the coach and architect made of a run's failures.",
+            "details:analysis",
+            "knowledge",
+        ),
+        tool(
+            "list_solved",
+            "List the scenarios that have an active context, and whether it is proven.",
+            "details:solved",
+            "export",
+        ),
+        tool("solve_status", "Say how far a solve has come.", "viewing:status", "solve"),
+        tool("solve_result", "Give a solve's report and its best context.", "viewing:show", "solve", best=True),
+        tool("export_skill", "Give a scenario's context as a SKILL.md.", "exporting:export", "export", format="skill"),
+        tool(
+            "read_skills",
+            "Give the skill that a scenario has learned.",
+            "exporting:export",
+            "knowledge",
+            format="skill",
+        ),
+        tool(
+            "export_package",
+            "Give a scenario as a package, its data included.",
+            "exporting:export",
+            "export",
+            format="package",
         ),
     ]
 

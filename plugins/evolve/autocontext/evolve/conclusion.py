@@ -21,9 +21,9 @@ from autocontext.evolve.generation import Generation
 from autocontext.evolve.job import Job
 from autocontext.evolve.neighbours import Neighbours
 from autocontext.evolve.page import html_report
-from autocontext.evolve.proof import Pair, Proof, family_means
+from autocontext.evolve.proof import Change, Pair, Proof, family_means
 from autocontext.evolve.report import Credit, Report, RunVerdict
-from autocontext.evolve.runs import Run
+from autocontext.evolve.runs import Run, Runs
 from autocontext.evolve.scoring import labels_of
 from autocontext.evolve.search import Search
 from autocontext.evolve.suspects import Suspect, find_suspects
@@ -58,6 +58,7 @@ class Conclusion:
         proof, job, history = self.proof, self.job, self.search.history
         notes = [*job.notes, *_troubles(self._pairs, history), *filter(None, [caution]), *self._remarks()]
         verdict = self._record(notes)
+        Runs(self.app.store).record_changes(self.run, Change.among(self._scored if proof else ()))
         scores = (
             family_means(self._scored, lambda pair: pair.before.score),
             family_means(self._scored, lambda pair: pair.after.score),

@@ -1,6 +1,5 @@
 """A run's report as one self-contained HTML page."""
 
-import difflib
 from collections import Counter
 from collections.abc import Sequence
 
@@ -11,7 +10,7 @@ from autocontext.evolve.generation import Generation
 from autocontext.evolve.proof import Pair
 from autocontext.evolve.report import Report
 from autocontext.evolve.tree import Tree
-from autocontext.knowledge import playbook
+from autocontext.knowledge import changed_lines
 from autocontext.scenario import input_text
 from autocontext.text import clip, normalise
 
@@ -32,14 +31,13 @@ def html_report(
         loader=jinja2.PackageLoader("autocontext.evolve", ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters.update(clip=clip, input_text=input_text, percent="{:.0%}".format)
-    before, after = (playbook(context).splitlines() for context in contexts)
     ranked = sorted((row for row in rows if row.gain), key=lambda row: -abs(row.gain or 0))
     fixed, broken = ([row for row in ranked if ((row.gain or 0) > 0) == better] for better in (True, False))
     return templates.get_template("page.html").render(
         report=report,
         history=history,
         tree=tree,
-        diff=list(difflib.unified_diff(before, after, n=len(before) + len(after), lineterm=""))[3:],
+        diff=changed_lines(*contexts),
         changed={"Fixed": fixed, "Broken": broken},
         most_cases=MOST_CASES,
         labels=labels,

@@ -11,7 +11,10 @@ from autocontext.errors import BudgetError
 from autocontext.evolve.evaluation import Evaluator, Outcome, difference, require_some_score
 from autocontext.knowledge import Renderer
 from autocontext.promotion import Comparison, PairedTest
-from autocontext.scenario import Case
+from autocontext.scenario import Case, input_text
+from autocontext.text import clip
+
+MOST_CHANGES = 200
 
 Side = tuple[Evaluator, Renderer]
 
@@ -27,6 +30,40 @@ class Pair:
     @property
     def gain(self) -> float | None:
         return difference(self.before, self.after)
+
+
+@attrs.frozen
+class Change:
+    """A row that the finalist fixed or broke, as people are shown it."""
+
+    input: str
+    expected: str
+    before: str
+    after: str
+    gain: float
+
+    @classmethod
+    def among(cls, pairs: Iterable[Pair]) -> list["Change"]:
+        """The greatest of each kind."""
+
+        def shown(text: str | None) -> str:
+            return clip(text or "", 600)
+
+        ranked = sorted((pair for pair in pairs if pair.gain), key=lambda pair: -abs(pair.gain or 0))
+        kinds = (
+            [pair for pair in ranked if ((pair.gain or 0) > 0) == better][:MOST_CHANGES] for better in (True, False)
+        )
+        return [
+            cls(
+                shown(input_text(p.case.inputs)),
+                shown(p.case.expected),
+                shown(p.before.output),
+                shown(p.after.output),
+                p.gain or 0,
+            )
+            for kind in kinds
+            for p in kind
+        ]
 
 
 @attrs.frozen

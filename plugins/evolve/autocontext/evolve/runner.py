@@ -30,8 +30,14 @@ from autocontext.knowledge import Bundle, Library, Renderer, Shelf
 from autocontext.operations import Call
 from autocontext.promotion import Claim, PairedTest, Provenance, Registry, SealedRows
 from autocontext.redaction import redact
-from autocontext.sessions import SessionLog, run_session_id
-from autocontext.text import count
+from autocontext.sessions import Journal, SessionLog, run_session_id
+from autocontext.text import count, one_line
+
+POLL_SECONDS = 0.25
+
+
+class StoppedError(AutoctxError):
+    exit_code = 1
 
 
 class Runner:
@@ -73,12 +79,15 @@ class Runner:
         self._activity, self._expected_calls = "searching", self._allowance.estimated_calls
 
     async def finish(self) -> Report:
+        self._runs.ask_to_stop(self._run, None)
         self._save(state="running", error="")
+        self._call.listener.began(self._run.id)
         self._session.agent_log = SessionLog(
             self._call.app.store, run_session_id(self._run.id), metadata={"runId": self._run.id}
         )
         self._session.on_call = self._show_progress
         self._restore()
+        self._note("run_started")
         try:
             self._announce(
                 HookEvents.RUN_START,
@@ -86,7 +95,10 @@ class Runner:
                 target_generations=self._job.generations,
                 loaded_extensions=list(self._call.app.bus.extensions),
             )
-            report, conclusion = await self._search_and_prove()
+            report, conclusion = await self._unless_stopped(asyncio.create_task(self._search_and_prove()))
+        except StoppedError:
+            self._announce_end("interrupted")
+            raise
         except asyncio.CancelledError:
             self._call.listener.say(f"Nothing is lost. Continue with: autoctx resume {self._run.id}")
             self._announce_end("interrupted")
@@ -106,6 +118,20 @@ class Runner:
             ) from error
         self._announce_end("completed", best_score=report.best_score, session_report_path=report.report_path)
         return report
+
+    async def _unless_stopped(self, work: "asyncio.Task[tuple[Report, Conclusion]]") -> tuple[Report, Conclusion]:
+        wish = None
+        try:
+            while not (wish or (await asyncio.wait([work], timeout=POLL_SECONDS))[0]):
+                wish = self._runs.stop_wished(self._run)
+        finally:
+            work.cancel()
+            await asyncio.wait([work])
+        if not (wish and work.cancelled()):
+            return work.result()
+        self._save(state=wish)
+        advice = f" Go on with: autoctx resume {self._run.id}" * (wish == "paused")
+        raise StoppedError(f"Run {self._run.id} was {wish}.{advice}")
 
     def _restore(self) -> None:
         history = self._runs.generations(self._run)
@@ -197,6 +223,12 @@ class Runner:
             self._runs.record(self._run, generation)
             self._search.absorb(generation)
             self._call.listener.say(str(generation))
+            self._note(
+                "generation_completed",
+                generation=number,
+                gate_decision=generation.gate_decision,
+                summary=one_line(str(generation), 400),
+            )
             announce_end("completed", generation.gate_decision)
         else:
             announce_end("skipped")
@@ -261,7 +293,21 @@ class Runner:
     def _announce(self, event: HookEvents, **payload: object) -> None:
         self._call.app.bus.announce(event, run_id=self._run.id, scenario=self._run.scenario, **payload)
 
+    def _note(self, event: str, **details: object) -> None:
+        budget, run = self._session.budget, self._run
+        facts = {
+            "run_id": run.id,
+            "scenario": run.scenario,
+            "best_score": self._search.incumbent.score,
+            "calls": budget.calls,
+        }
+        Journal(self._call.app.store).note("generation", event, facts | details)
+
     def _announce_end(self, status: str, **details: object) -> None:
+        state, report = self._run.state, self._run.report
+        self._note(
+            f"run_{status if state == 'running' else state}", summary=report.headline if report else self._run.error
+        )
         history = self._search.history
         facts = {
             "status": status,

@@ -1,22 +1,24 @@
 """Stores runs, and knows which are alive."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal
 
 import attrs
 from sqlite_utils import Database, Migrations
 
+from autocontext.context import Context
 from autocontext.errors import InputError
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.job import Job, Recipe
+from autocontext.evolve.proof import Change
 from autocontext.evolve.report import Report
 from autocontext.knowledge import TRIAL
 from autocontext.records import dumps, loads
 from autocontext.store import Store, now
 
 SCHEMA = Migrations("evolve")
-State = Literal["running", "interrupted", "failed", "completed"]
+State = Literal["running", "interrupted", "paused", "canceled", "failed", "completed"]
 
 
 @SCHEMA()
@@ -33,6 +35,9 @@ def v1_runs(db: Database) -> None:
             run_id TEXT NOT NULL REFERENCES evolve_runs, number INTEGER NOT NULL, generation TEXT NOT NULL,
             PRIMARY KEY (run_id, number)
         );
+        CREATE TABLE evolve_stops (run_id TEXT PRIMARY KEY REFERENCES evolve_runs, state TEXT NOT NULL);
+        CREATE TABLE evolve_changes (run_id TEXT NOT NULL REFERENCES evolve_runs, change TEXT NOT NULL);
+        CREATE INDEX evolve_changes_by_run ON evolve_changes (run_id);
         CREATE TABLE evolve_searched (
             scenario TEXT NOT NULL, environment TEXT NOT NULL, row TEXT NOT NULL,
             PRIMARY KEY (scenario, environment, row)
@@ -90,8 +95,29 @@ class Runs:
             else "There are no runs here yet. Start one with `autoctx solve`."
         )
 
-    def latest(self, scenario: str, limit: int) -> list[Run]:
-        return self._select("scenario = ?", [scenario], limit) if scenario else self._select("1", [], limit)
+    def latest(self, scenario: str, limit: int, before: str = "") -> list[Run]:
+        conditions = {"scenario = ?": scenario, "rowid < (SELECT rowid FROM evolve_runs WHERE id = ?)": before}
+        given = {sql: value for sql, value in conditions.items() if value}
+        return self._select(" AND ".join(["1", *given]), list(given.values()), limit)
+
+    def ask_to_stop(self, run: Run, state: State | None) -> None:
+        """With None, the wish is withdrawn."""
+        with self.transaction() as db:
+            db.execute("DELETE FROM evolve_stops WHERE run_id = ?", [run.id])
+            if state:
+                db.execute("INSERT INTO evolve_stops VALUES (?, ?)", [run.id, state])
+
+    def stop_wished(self, run: Run) -> State | None:
+        rows = self.store.read(SCHEMA).execute("SELECT state FROM evolve_stops WHERE run_id = ?", [run.id]).fetchall()
+        return rows[0][0] if rows else None
+
+    def record_changes(self, run: Run, changes: Iterable[Change]) -> None:
+        with self.transaction() as db:
+            db.conn.executemany("INSERT INTO evolve_changes VALUES (?, ?)", ((run.id, dumps(one)) for one in changes))
+
+    def changes(self, run: Run) -> tuple[Change, ...]:
+        rows = self.store.read(SCHEMA).execute("SELECT change FROM evolve_changes WHERE run_id = ?", [run.id])
+        return tuple(loads(text, Change) for (text,) in rows)
 
     def last(self, scenario: str, environment: str = "") -> Run | None:
         """In that environment or, with none, in any but a trial's."""
@@ -102,7 +128,7 @@ class Runs:
         return [name for (name,) in self.store.read(SCHEMA).execute("SELECT DISTINCT scenario FROM evolve_runs")]
 
     def unfinished(self) -> list[str]:
-        sql = "SELECT id FROM evolve_runs WHERE state != 'completed'"
+        sql = "SELECT id FROM evolve_runs WHERE state NOT IN ('completed', 'canceled')"
         return [run_id for (run_id,) in self.store.read(SCHEMA).execute(sql)]
 
     def job(self, run: Run) -> Job:
@@ -113,6 +139,10 @@ class Runs:
         """A part of the job, without the cost of loading its rows."""
         sql = "SELECT json_extract(job, '$.recipe') FROM evolve_jobs WHERE run_id = ?"
         return loads(self.store.read(SCHEMA).execute(sql, [run.id]).fetchone()[0], Recipe)
+
+    def start(self, run: Run) -> Context:
+        sql = "SELECT json_extract(job, '$.start') FROM evolve_jobs WHERE run_id = ?"
+        return loads(self.store.read(SCHEMA).execute(sql, [run.id]).fetchone()[0], Context)
 
     def count(self, scenario: str) -> int:
         return self.store.read(SCHEMA).table("evolve_runs").count_where("scenario = ?", [scenario])

@@ -56,7 +56,8 @@ class Desk:
             list[str](),
             0,
         )
-        self._sources = {source.name: source for source in sources if source.is_text}
+        self._notes, sealed = notes, [table.source for table in self.tables.by_name.values() if table.has_secrets]
+        self._sources = {source.name: source for source in sources if source not in sealed and source.is_text}
         self._computed: dict[str, _Computed] = {}
         self._chances, self.finished = SECOND_CHANCES, False
 
@@ -75,7 +76,7 @@ class Desk:
         for table in self.tables.by_name.values():
             columns = ", ".join(f"{name} {kind}" for name, kind in table.columns.items())
             lines.append(f"Table {table.name}, from {table.source.name}, {table.rows:,} rows: {clip(columns, 2000)}")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self._notes])
 
     def search(self, pattern: str, source: Annotated[str, "Empty for all."] = "") -> str:
         """Count the lines that match a regular expression, in any case, and see the first and last."""
@@ -103,7 +104,7 @@ class Desk:
         if read and any(not time_in(text) and not searching.holds(read, text) for text in spelt):
             origins = set()
         cells = (
-            (f"{cell:.6g}" if isinstance(cell, float) else one_line(hidden(str(cell)), 200) for cell in row)
+            (f"{cell:.12g}" if isinstance(cell, float) else one_line(hidden(str(cell)), 200) for cell in row)
             for row in rows[:MOST_ROWS]
         )
         lines = [

@@ -16,7 +16,7 @@ from autocontext.workspace import SECRETS, Git, matches_any
 MOST_FILES = 5000
 COMMITS, LINES_OF_A_PATCH = 200, 400
 WORKBOOKS = (".xlsx",)
-_is_secret = matches_any(SECRETS)
+_is_secret = matches_any((*SECRETS, "*.env", "*.key"))
 _UNINTERESTING = {".git", "node_modules", ".venv", "__pycache__"}
 
 

@@ -51,10 +51,6 @@ class _Work:
 
     async def sources(self, scratch: Path) -> list[Source]:
         params, app = self.params, self.call.app
-        if not self.call.local and not all(
-            path.resolve().is_relative_to(app.settings.root) for path in params.evidence
-        ):
-            raise InputError(f"From here, evidence must be inside {app.settings.root}.")
         found = gathering.files(params.evidence, self.notes)
         names = dict.fromkeys(name.strip().lower() for given in params.include for name in given.split(","))
         found += [await gathering.included(app, name, scratch) for name in names]
@@ -65,6 +61,7 @@ class _Work:
             self.notes += [f"The page was shown without {', '.join(page.blocked_hosts[:5])}."] * bool(
                 page.blocked_hosts
             )
+            self.notes += [f"{page.url} answered with the status {page.status}."] * (page.status >= 400)
             found.append(Source(page.url, Path(page.text_path), "browser"))
         return found
 
@@ -132,7 +129,7 @@ def _report(work: _Work, sources: list[Source], desk: Desk) -> Report:
     )
     limits = {
         "Quotations were checked. Whether each bears on its hypothesis is the model's judgement.": found.evidence,
-        f"{count(len(desk.rejected), 'citation')} could not be verified, and count for nothing.": desk.rejected,
+        f"{count(len(desk.rejected), 'citation')} could not be verified, and counted for nothing.": desk.rejected,
         "Nothing was tested. Give --evidence, --include or --browser-url.": not sources,
     }
     folder = work.call.app.runs_folder / "investigations" / work.id

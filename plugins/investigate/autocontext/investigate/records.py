@@ -115,7 +115,11 @@ class Report(Result):
 
     def sections(self) -> Iterator[tuple[str, Sequence[str]]]:
         for one in sorted(self.hypotheses, key=lambda one: -one.confidence):
-            backing = [f"For: {found}" for found in self.evidence if one.id in found.supports]
+            backing = [
+                f"For{', but a red herring' * found.is_red_herring}: {found}"
+                for found in self.evidence
+                if one.id in found.supports
+            ]
             opposing = [f"Against: {found}" for found in self.evidence if one.id in found.contradicts]
             standing = f"{one.status}, {one.confidence:.0%}" if backing or opposing else "untested"
             yield f"{one.statement} ({standing})", [*backing, *opposing]
@@ -167,6 +171,9 @@ def subject(app: App, name: str) -> Subject:
             "explanation": report.conclusion.best_explanation or "",
         },
         measures={name: {report.id: figure} for name, figure in figures.items()},
-        findings=[*(f"{one.status.capitalize()}: {one.statement}" for one in report.hypotheses), *report.unknowns],
+        findings=[
+            *(f"{one.status.capitalize()}: {one.statement}" for one in report.hypotheses),
+            *(f"Unknown: {text}" for text in report.unknowns),
+        ],
         next_steps=report.recommended_next_steps,
     )

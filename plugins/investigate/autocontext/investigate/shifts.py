@@ -10,7 +10,7 @@ from typing import Any
 from autocontext.errors import InputError
 from autocontext.investigate.sources import BLOCK, Source, decoded, hidden
 from autocontext.investigate.tables import Table, Tables
-from autocontext.investigate.times import time_in
+from autocontext.investigate.times import time_in, without_time
 from autocontext.text import clip
 
 SHOWN, CLEAR = 12, 3.0
@@ -30,7 +30,7 @@ def in_log(source: Source, moment: datetime) -> str:
         when = None
         for number, line in enumerate(content.split(b"\n")[:-1] if index % stride == 0 else (), first):
             if when := time_in(text := decoded(line[:300]), moment.year) or when:
-                kind, after = _VARYING.sub(lambda found: found[1] or "#", text), when >= moment
+                kind, after = _VARYING.sub(lambda found: found[1] or "#", without_time(text)), when >= moment
                 sides[after][kind] += 1
                 places.setdefault((kind, after), (number, text))
     before, later = (side.total() for side in sides)

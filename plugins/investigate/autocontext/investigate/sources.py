@@ -17,12 +17,14 @@ from autocontext.traces import Redactor
 BLOCK = 1 << 18
 LONGEST_LINE = 1 << 24
 """A longer one is counted as several."""
+_KEY_MATERIAL = regex.compile(r"(?m)(?<=^[-+]?\s{0,20})(?![\da-f]+\s*$)[A-Za-z\d+/]{40,80}={0,2}(?=\s*$)")
+"""A key's body is read a line at a time, without the line that says what it is."""
 _secrets = Redactor(only="secret")
 
 
 def hidden(text: str) -> str:
     """Addresses stay, since they are often the clue."""
-    return _secrets.text(text)
+    return _KEY_MATERIAL.sub("[secret]", _secrets.text(text))
 
 
 class Block(NamedTuple):

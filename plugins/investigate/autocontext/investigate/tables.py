@@ -4,23 +4,30 @@ import json
 import re
 import sqlite3
 import time
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from autocontext.datasets import read_table
 from autocontext.errors import InputError
-from autocontext.investigate.sources import Source
+from autocontext.investigate.sources import Source, hidden
 from autocontext.investigate.times import time_in
+from autocontext.traces import told_by
 
 SECONDS_A_QUERY = 20
 LARGEST_TABLE, MOST_TABLES = 100_000_000, 50
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx")
 _HARMLESS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
-_NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d{1,2})?")
-_WITH_A_COMMA = re.compile(r"[-+]?\d+,(?!\d{3}$)\d+")
-_IN_THOUSANDS = re.compile(r"[-+]?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
+_NUMBERS = {
+    point: re.compile(
+        rf"[-+]?(?:0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(?:[{apart}]\d{{3}})+)(?:[{point}]\d+)?(?:[eE][-+]?\d\d?)?"
+    )
+    for point, apart in ((".", ", '\xa0\u202f"), (",", ". '\xa0\u202f"))
+}
+"""By their decimal mark."""
+_SOUNDS_LIKE_TIME = re.compile(r"(?:^|_)(?:ts|time|timestamp|at|date|epoch|created)(?:_|$)")
 _NOTHING = ("", "n/a", "na", "null", "nan", "-")
 
 
@@ -30,6 +37,7 @@ class Table(NamedTuple):
     columns: dict[str, str]
     """Each is `number`, `time` or `text`."""
     rows: int
+    has_secrets: bool
 
 
 class Tables:
@@ -72,13 +80,23 @@ class Tables:
     def _load(self, db: sqlite3.Connection, source: Source) -> None:
         found, name = read_table(source.path), _free(Path(source.name).stem, self.by_name)
         columns, cells = {"_line": "number"}, [[line for line, _ in found.rows]]
+        # A file with semicolons is most often from where the comma is the decimal mark.
+        points = (
+            ",."
+            if source.path.suffix.lower() == ".csv"
+            and any(text.count(";") >= len(found.columns) - 1 > 0 for _, text in source.lines(1, 20))
+            else ".,"
+        )
+        secret = [told_by(heading) == "secret" for heading in found.columns]
         for place, heading in enumerate(found.columns):
-            kind, values = _typed([row[place] for _, row in found.rows])
-            columns[_free(heading, columns)] = kind
+            column = _free(heading, columns)
+            columns[column], values = _typed(
+                column, ["[secret]" if secret[place] else row[place] for _, row in found.rows], points
+            )
             cells.append(values)
         db.execute(f'CREATE TABLE "{name}" ({", ".join(map(json.dumps, columns))})')
         db.executemany(f'INSERT INTO "{name}" VALUES ({", ".join("?" * len(columns))})', zip(*cells, strict=True))
-        self.by_name[name] = Table(name, source, columns, len(found.rows))
+        self.by_name[name] = Table(name, source, columns, len(found.rows), any(secret))
 
 
 def _free(text: str, taken: Container[str]) -> str:
@@ -89,10 +107,12 @@ def _free(text: str, taken: Container[str]) -> str:
     return name
 
 
-def _typed(cells: Sequence[str]) -> tuple[str, list[Any]]:
+def _typed(column: str, cells: Sequence[str], points: str) -> tuple[str, list[Any]]:
     """As text, 9 would come after 10, and times in two zones out of order."""
     distinct = {cell for cell in cells if cell.lower() not in _NOTHING}
-    for kind, read in (("number", _number), ("time", _time)):
+    readers: list[tuple[str, Callable[[str], object]]] = [("number", partial(_number, point)) for point in points]
+    readers.insert(0 if _SOUNDS_LIKE_TIME.search(column) else len(readers), ("time", _time))
+    for kind, read in readers:
         values: dict[str, Any] = {}
         for cell in distinct:
             if (value := read(cell)) is None:
@@ -100,17 +120,17 @@ def _typed(cells: Sequence[str]) -> tuple[str, list[Any]]:
             values[cell] = value
         if distinct and len(values) == len(distinct):
             return kind, list(map(values.get, cells))
-    return "text", [cell.encode(errors="replace").decode() or None for cell in cells]
+    texts = {cell: hidden(cell).encode(errors="replace").decode() or None for cell in set(cells)}
+    return "text", list(map(texts.get, cells))
 
 
-def _number(cell: str) -> float | None:
-    text = {"true": "1", "false": "0"}.get(cell.lower(), cell.strip("$€£% "))
-    text = text.replace(",", "." if _WITH_A_COMMA.fullmatch(text) else "" if _IN_THOUSANDS.fullmatch(text) else ",")
-    if not _NUMBER.fullmatch(text):
+def _number(point: str, cell: str) -> float | None:
+    if not _NUMBERS[point].fullmatch(text := {"true": "1", "false": "0"}.get(cell.lower(), cell.strip("$€£% \xa0"))):
         return None
-    return int(text) if text.lstrip("+-").isdigit() else float(text)
+    text = re.sub(rf"[^\d{point}eE+-]", "", text).replace(",", ".")
+    return int(text) if text.lstrip("+-").isdigit() and len(text) < 19 else float(text)
 
 
 def _time(cell: str) -> str | None:
-    moment = time_in(cell) if len(cell) < 40 and cell[0].isalnum() and cell[-1] in "0123456789ZC" else None
+    moment = time_in(cell) if len(cell) < 40 and cell[0].isalnum() and cell[-1] in "0123456789ZCTMm" else None
     return f"{moment:%Y-%m-%d %H:%M:%S}" if moment else None

@@ -6,12 +6,17 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_CLOCK, _ZONE = r"(?P<clock>\d\d:\d\d(?::\d\d)?)(?:[.,]\d+)?", r"(?: ?(?P<zone>Z|[+-]\d\d:?\d\d)\b)?"
+_OFFSETS = {"UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "EDT": -4, "EST": -5}
+_OFFSETS |= {"CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
+_CLOCK = r"(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)?(?: ?(?P<half>[AaPp])[Mm]\b)?"
+_ZONE = rf"(?: ?(?P<zone>Z|[+-]\d\d:?\d\d|{'|'.join(_OFFSETS)})\b)?"
 _SPELLINGS = [
     re.compile(rf"(?<!\d)(?P<year>\d{{4}})[-/](?P<month>\d\d)[-/](?P<day>\d\d)(?:[T ]{_CLOCK}{_ZONE})?"),
     re.compile(rf"(?P<day>\d\d?)[/ -](?P<month>[A-Z][a-z]{{2}})[/ -](?P<year>\d{{4}})(?:[: ]{_CLOCK}{_ZONE})?"),
-    re.compile(rf"(?P<month>[A-Z][a-z]{{2}}) +(?P<day>\d\d?),? (?:(?P<year>\d{{4}}),? )?{_CLOCK}"),
+    re.compile(rf"(?P<month>[A-Z][a-z]{{2}}) +(?P<day>\d\d?),? (?:(?P<year>\d{{4}}),? )?{_CLOCK}{_ZONE}"),
+    re.compile(rf"(?<![\d.])(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d{{4}})(?:,? {_CLOCK}{_ZONE})?"),
 ]
+_WEEKDAY = re.compile(r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? $")
 _EPOCH = re.compile(r'(?:^|"(?:ts|time|timestamp)": ?)(1\d{9})(?:\d{3})?(?:\.\d+)?(?!\d)')
 
 
@@ -19,16 +24,26 @@ def time_in(text: str, usual_year: int = 1970) -> datetime | None:
     opening = text[:300]
     for spelling in _SPELLINGS:
         if found := spelling.search(opening):
-            parts = found.groupdict()
-            return _moment(parts["year"] or usual_year, parts["month"], parts["day"], parts["clock"], parts.get("zone"))
+            return _moment(found["year"] or usual_year, *found.group("month", "day", "clock", "half", "zone"))
     return datetime.fromtimestamp(int(epoch[1]), UTC) if (epoch := _EPOCH.search(opening)) else None
 
 
 @lru_cache(4096)
-def _moment(year: str | int, month: str, day: str, clock: str | None, zone: str | None) -> datetime | None:
-    with suppress(ValueError):
+def _moment(
+    year: str | int, month: str, day: str, clock: str | None, half: str | None, zone: str | None
+) -> datetime | None:
+    hour, _, rest = (clock or "0:00").partition(":")
+    hours = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
+    offset = f"{_OFFSETS[zone]:+03}:00" if zone in _OFFSETS else zone or "Z"
+    with suppress(ValueError, OverflowError):
         number = int(month) if month.isdigit() else _MONTHS.index(month.lower()) + 1
-        return datetime.fromisoformat(f"{year}-{number:02}-{int(day):02}T{clock or '00:00'}{zone or 'Z'}").astimezone(
-            UTC
-        )
+        return datetime.fromisoformat(f"{year}-{number:02}-{int(day):02}T{hours:02}:{rest}{offset}").astimezone(UTC)
     return None
+
+
+def without_time(text: str) -> str:
+    """Or the turn of a day or a month would look like a new kind of line."""
+    for spelling in _SPELLINGS:
+        if found := spelling.search(text):
+            return _WEEKDAY.sub("", text[: found.start()]) + text[found.end() :]
+    return text

@@ -13,7 +13,17 @@ else:
 @hookimpl
 def operations() -> list[Op]:
     summary = "Score one output against a rubric."
-    return [Op("judge", summary, "autocontext.judge.ops:judge", Effect.SPENDS, tool="evaluate_output")]
+    return [
+        Op("judge", summary, "autocontext.judge.ops:judge", Effect.SPENDS, tool="evaluate_output", family="evaluation"),
+        Op(
+            "generate_output",
+            "Have the model do a task once.",
+            f"{__name__}.ops:generate",
+            Effect.SPENDS,
+            family="evaluation",
+            command=False,
+        ),
+    ]
 
 
 @hookimpl

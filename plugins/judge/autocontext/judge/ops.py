@@ -11,6 +11,7 @@ from autocontext.errors import InputError
 from autocontext.files import read_text
 from autocontext.judge.judging import ATTEMPTS, assess
 from autocontext.judge.rubric import Assignment, Dimension, Rubric, Submission
+from autocontext.models import Message, Request
 from autocontext.operations import Call, Result, param
 from autocontext.records import structure, unstructure
 from autocontext.scenario import CalibrationExample
@@ -103,3 +104,30 @@ def _read_calibration(path: Path) -> tuple[CalibrationExample, ...]:
         raise InputError(
             f"{path} should be a JSON list of objects with agent_output, human_score (0 to 1) and human_notes: {error}"
         ) from error
+
+
+@attrs.frozen(kw_only=True)
+class Generate(ModelOptions):
+    prompt: str = param("The task.", "")
+    scenario: str = param("Or a scenario that sets one.", "", metavar="NAME")
+
+
+@attrs.frozen
+class Generated(Result):
+    output: str
+    stop: str
+    model: str
+    stand_in: bool
+    cost_usd: float | None
+
+
+async def generate(params: Generate, call: Call) -> Generated:
+    """It gives something to score with evaluate_output."""
+    if bool(params.prompt.strip()) == bool(params.scenario):
+        raise InputError("Give either a prompt or a scenario.")
+    prompt = params.prompt or (await _assignment(params.scenario, call)).prompt
+    async with Session(call, fresh=True) as session:
+        model = await session.model("competitor", await Roles(call.app, params).route("competitor"), params.max_tokens)
+        session.budget.ceiling = Ceiling(2)
+        reply = await model.complete(Request((Message("user", prompt),)))
+    return Generated(reply.text, reply.stop, str(model.ref), model.route.backend.stand_in, reply.cost_usd)

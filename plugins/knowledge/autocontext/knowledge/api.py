@@ -16,7 +16,7 @@ from autocontext.knowledge.rendering import (
 )
 from autocontext.knowledge.shelf import BUNDLE_FILE, PROMPT_FILE, STAND_IN, Shelf
 from autocontext.knowledge.template import has_placeholders
-from autocontext.knowledge.views import ANSWER, STRATEGY, fenced, is_static, playbook, static_prompt
+from autocontext.knowledge.views import ANSWER, STRATEGY, changed_lines, fenced, is_static, playbook, static_prompt
 
 __all__ = [
     "ANSWER",
@@ -45,6 +45,7 @@ __all__ = [
     "Renderer",
     "Shelf",
     "Task",
+    "changed_lines",
     "checked_name",
     "component_context",
     "fenced",

@@ -67,6 +67,11 @@ class Text(Result):
 
 
 @attrs.frozen
+class Tools(Result):
+    tools: dict[str, str]
+
+
+@attrs.frozen
 class Versions(Result):
     versions: tuple[Version, ...]
 
@@ -105,6 +110,13 @@ async def show(params: AtVersion, call: Call) -> Text:
         return Text(_version(library, params.version).text)
     active = library.active()
     return Text(library.read(PLAYBOOK) or (Playbook.of(library.scenario, active.context).text if active else ""))
+
+
+async def tools(params: Which, call: Call) -> Tools:
+    """A scenario that improves no agent of ours has none."""
+    active = _existing(params, call).active()
+    named = active.context.instructions.items() if active else ()
+    return Tools({name.removeprefix("tool-"): item.text for name, item in named if name.startswith("tool-")})
 
 
 async def versions(params: Which, call: Call) -> Versions:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from difflib import unified_diff
 
 from autocontext.context import Context
 from autocontext.errors import InputError
@@ -75,3 +76,10 @@ def fenced(text: str) -> str:
     """A Markdown code block that nothing in the text can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"
+
+
+def changed_lines(before: Context, after: Context) -> list[str]:
+    """Every line of both playbooks, marked with +, - or a space. None if they are alike."""
+    old, new = (playbook(context).splitlines() for context in (before, after))
+    lines = list(unified_diff(old, new, n=len(old) + len(new), lineterm=""))[3:]
+    return [line for line in lines if not line[1:].startswith("```")]

@@ -21,8 +21,9 @@ def operations() -> list[Op]:
         Op("mission list", "List missions.", f"{ops}:list_all", tool="list_missions"),
         Op("mission pause", "Stop it for now.", f"{ops}:pause", writes, "pause_mission"),
         Op("mission resume", "Go on with it.", f"{ops}:resume", works, "resume_mission"),
-        Op("mission cancel", "Stop it for good.", f"{ops}:cancel", writes, "cancel_mission"),
+        Op("mission cancel", "Stop it for good.", f"{ops}:cancel", writes | Effect.UNDOES, "cancel_mission"),
         Op("mission artifacts", "Show its steps and checkpoints.", f"{ops}:artifacts", tool="mission_artifacts"),
+        Op("mission_result", "Give how a mission ended, its branch and its steps.", f"{ops}:artifacts", command=False),
         Op("meta", "Change a repository while a measure improves.", f"{ops}:meta", works, local_only=True),
         Op("campaign create", "Set one budget for several missions.", f"{campaigns}:create", writes, "create_campaign"),
         Op("campaign add", "Add a mission, after any it needs.", f"{campaigns}:add", writes, "add_campaign_mission"),
@@ -30,7 +31,7 @@ def operations() -> list[Op]:
         Op("campaign status", "Say how far they have come.", f"{campaigns}:status", tool="campaign_status"),
         Op("campaign list", "List campaigns.", f"{campaigns}:list_all", tool="list_campaigns"),
         Op("campaign pause", "Stop them for now.", f"{campaigns}:pause", writes, "pause_campaign"),
-        Op("campaign cancel", "Stop them for good.", f"{campaigns}:cancel", writes, "cancel_campaign"),
+        Op("campaign cancel", "Stop them for good.", f"{campaigns}:cancel", writes | Effect.UNDOES, "cancel_campaign"),
     ]
 
 

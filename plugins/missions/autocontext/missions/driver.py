@@ -23,6 +23,7 @@ from autocontext.models import Model, Reply, Request
 from autocontext.operations import Call
 from autocontext.records import unstructure
 from autocontext.redaction import redact
+from autocontext.sessions import Journal
 from autocontext.text import abridge, count, one_line
 
 POLL_SECONDS = 0.25
@@ -62,6 +63,8 @@ class Driver:
                 purse_for(self.call, mission.name, mission.allowance.max_cost, mission.spent, self.purse),
             )
             ending: Ending = "interrupted", ""
+            self.call.listener.began(mission.id)
+            self._note("mission_started", summary=mission.name)
             try:
                 ending = await self._watched(asyncio.create_task(self._work(mission)))
             except BudgetError as error:
@@ -71,7 +74,11 @@ class Driver:
                 raise
             finally:
                 mission = self.missions.change(mission.id, state=ending[0], reason=ending[1], spent=self._spent)
+                self._note("mission_ended", status=mission.state, summary=one_line(mission.reason, 400))
         return mission
+
+    def _note(self, event: str, **details: object) -> None:
+        Journal(self.call.app.store).note("mission", event, {"mission_id": self.mission_id, **details})
 
     @property
     def _spent(self) -> Spending:
@@ -154,6 +161,7 @@ class Driver:
             f"{place}.json", json.dumps({"version": 1, "mission": mission.id, **unstructure(step)}, indent=2)
         )
         self.missions.record(mission.id, step)
+        self._note("mission_step", step=step.number, kept=step.verdict.keep, summary=one_line(step.verdict.said, 400))
         self.on_step(step)
         if step.verdict.keep:
             await bench.advance(step.commit)

@@ -12,7 +12,7 @@ from autocontext.errors import InputError
 from autocontext.missions.driver import Driver, llm_of
 from autocontext.missions.measuring import Measure
 from autocontext.missions.records import OVER, SCHEMA, Allowance, Confinement, Mission, Missions, State, Step
-from autocontext.operations import Call, Nothing, Result, param
+from autocontext.operations import Call, Result, param
 from autocontext.redaction import without_secrets
 from autocontext.text import aligned, count, one_line
 from autocontext.workspace import Git, matches_any
@@ -75,6 +75,11 @@ class Meta(_Checked):
     workdir: Path = param("The repository.", Path(), metavar="FOLDER")
     measure: str = param("It prints `METRIC name=value`, or else is timed.", metavar="COMMAND")
     direction: Literal["lower", "higher"] = param("Which is better.", "lower")
+
+
+@attrs.frozen
+class Latest:
+    limit: int = param("How many to show.", 50, minimum=1, maximum=100_000)
 
 
 @attrs.frozen(kw_only=True)
@@ -232,9 +237,9 @@ async def status(params: Which, call: Call) -> Status:
     return Status.of(missions := Missions(call.app.store), missions.get(params.id))
 
 
-async def list_all(params: Nothing, call: Call) -> Listing:
+async def list_all(params: Latest, call: Call) -> Listing:
     missions = Missions(call.app.store)
-    return Listing(tuple(Status.of(missions, mission) for mission in reversed(missions.all())))
+    return Listing(tuple(Status.of(missions, mission) for mission in missions.latest(params.limit)))
 
 
 async def pause(params: Which, call: Call) -> Status:
@@ -261,8 +266,6 @@ async def new_mission(
     if not goal.strip():
         raise InputError("Say what is wanted, with --goal.")
     id = f"mission-{secrets.token_hex(4)}"
-    if folder and not (call.local or folder.resolve().is_relative_to(call.app.settings.root)):
-        raise InputError(f"From here, a mission's repository must be inside {call.app.settings.root}.")
     folder = (folder or await _new_repository(call, id)).resolve()
     git = await Git.around(folder)
     base, dirty, notes = await git.line("rev-parse", "HEAD"), await git.uncommitted(), []

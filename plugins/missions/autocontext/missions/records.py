@@ -124,6 +124,12 @@ class Missions:
         rows = self.store.read(SCHEMA).execute(f"{sql} ORDER BY rowid", [campaign]).fetchall()
         return [loads(text, Mission) for (text,) in rows]
 
+    def latest(self, limit: int) -> list[Mission]:
+        rows = self.store.read(SCHEMA).execute(
+            "SELECT record FROM missions_missions ORDER BY rowid DESC LIMIT ?", [limit]
+        )
+        return [loads(text, Mission) for (text,) in rows.fetchall()]
+
     def get(self, id: str) -> Mission:
         if not (
             row := self.store.read(SCHEMA).execute("SELECT record FROM missions_missions WHERE id = ?", [id]).fetchone()

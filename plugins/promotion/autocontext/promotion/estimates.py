@@ -9,6 +9,7 @@ import attrs
 from autocontext.promotion.paired import ALPHA, sign_test
 from autocontext.promotion.regression import Sample, is_ahead
 from autocontext.promotion.repeats import student
+from autocontext.text import figure
 
 
 @attrs.frozen
@@ -38,7 +39,9 @@ class Estimate:
         )
 
     def __str__(self) -> str:
-        return f"{self.mean:.4g}" + ("" if self.low == self.high else f" ({self.low:.4g} to {self.high:.4g})")
+        if self.low is None or self.high is None:
+            return figure(self.mean)
+        return figure(self.mean) + ("" if self.low == self.high else f" ({figure(self.low)} to {figure(self.high)})")
 
 
 @attrs.frozen
@@ -69,13 +72,19 @@ class Difference:
             counted = not binary or is_ahead(high, low, alpha / 2)
         margin = student(fewest - 1, 1 - alpha) * math.sqrt(variance)
         clear = counted and abs(delta) > margin and not math.isclose(before, after)
+        # With so few differences that counting them cannot tell, the interval must not say more.
+        margin = margin if counted else max(margin, abs(delta))
         return cls(before, after, delta, delta - margin, delta + margin, paired, clear)
 
     def __str__(self) -> str:
-        if self.beyond_noise is None:
-            return f"{self.delta:+.4g}, from single values"
+        if self.low is None or self.high is None:
+            return f"{figure(self.delta, '+')}, from single values"
         verdict = "beyond noise" if self.beyond_noise else "within noise"
-        return f"{self.delta:+.4g} ({self.low:+.4g} to {self.high:+.4g}), {verdict}" if self.high or self.low else "0"
+        return (
+            f"{figure(self.delta, '+')} ({figure(self.low, '+')} to {figure(self.high, '+')}), {verdict}"
+            if self.high or self.low
+            else "0"
+        )
 
 
 def _moments(values: Collection[float]) -> tuple[float, float]:

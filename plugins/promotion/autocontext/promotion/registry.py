@@ -67,9 +67,10 @@ class Registry:
             return found
         raise KeyError(candidate_id)
 
-    def all(self, scenario: str = "") -> list[Candidate]:
+    def all(self, scenario: str = "", latest: int = -1) -> list[Candidate]:
         """Oldest first."""
-        return self._find("?1 IN ('', scenario) ORDER BY rowid", scenario)
+        where, values = ("scenario = ?", [scenario]) if scenario else ("1", [])
+        return self._find(f"{where} ORDER BY rowid DESC LIMIT {latest:d}", *values)[::-1]
 
     def active(self, scenario: str, environment: str, actuator: Actuator = PROMPT) -> Candidate | None:
         where = "scenario = ? AND environment = ? AND actuator = ? AND state = 'active'"

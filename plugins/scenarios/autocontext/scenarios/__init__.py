@@ -9,11 +9,23 @@ if TYPE_CHECKING:
 else:
     __getattr__ = lazy_exports("autocontext.scenarios.api")
 
+_FAMILIES = {
+    "creating": "agent-tasks",
+    "rounds": "evaluation",
+    "repl": "evaluation",
+    "trials": "sandbox",
+    "importing": "export",
+}
+
 
 @hookimpl
 def operations() -> list[Op]:
     def op(name: str, summary: str, target: str, tool: str, effects: Effect = Effect.READS) -> Op:
-        return Op(name, summary, f"{__name__}.ops.{target}", effects, tool, local_only=not tool)
+        family = _FAMILIES.get(target.partition(":")[0], "")
+        return Op(name, summary, f"{__name__}.ops.{target}", effects, tool, local_only=not tool, family=family)
+
+    def tool(name: str, summary: str, target: str, **fixed: object) -> Op:
+        return op(name, summary, target, name)._replace(command=False, fixed=tuple(fixed.items()), family="agent-tasks")
 
     writes, search = Effect.WRITES, Effect.SPENDS | Effect.EXECUTES | Effect.WRITES
     return [
@@ -48,8 +60,19 @@ def operations() -> list[Op]:
             writes,
         ),
         op("sandbox list", "List those copies.", "trials:list_all", "sandbox_list"),
-        op("sandbox destroy", "Delete one.", "trials:destroy", "sandbox_destroy", writes),
-        op("import-package", "Take in a package's knowledge.", "importing:import_package", "import_package", writes),
+        op("sandbox run", "Search in one.", "trials:run", "sandbox_run", search),
+        op("sandbox status", "Show one, with its last run.", "trials:status", "sandbox_status"),
+        op("sandbox playbook", "Show what one has learned.", "trials:playbook", "sandbox_playbook"),
+        op("sandbox destroy", "Delete one.", "trials:destroy", "sandbox_destroy", writes | Effect.UNDOES),
+        tool("list_agent_tasks", "List the tasks that a judge scores.", "browsing:list_all", family="agent_task"),
+        tool("get_agent_task", "Give a task's prompt, rubric and spec.", "browsing:show"),
+        op(
+            "import-package",
+            "Take in a package's knowledge.",
+            "importing:import_package",
+            "import_package",
+            writes | Effect.UNDOES,
+        ),
         op("hermes inspect", "List a Hermes agent's skills.", "hermes:inspect", ""),
         op("hermes export-skill", "Teach Hermes to use autoctx.", "hermes:export_skill", "", writes),
     ]

@@ -14,12 +14,33 @@ else:
 def operations() -> list[Op]:
     ops = f"{__name__}.ops"
     return [
-        Op("runtime-sessions list", "List agents' session logs.", f"{ops}:list_sessions", tool="list_runtime_sessions"),
-        Op("runtime-sessions show", "Show a session's events.", f"{ops}:show", tool="get_runtime_session"),
+        Op(
+            "runtime-sessions list",
+            "List agents' session logs.",
+            f"{ops}:list_sessions",
+            tool="list_runtime_sessions",
+            family="runs",
+        ),
+        Op(
+            "runtime-sessions show",
+            "Show a session's events.",
+            f"{ops}:show",
+            tool="get_runtime_session",
+            family="runs",
+        ),
         Op(
             "runtime-sessions timeline",
             "Pair its prompts, calls and results.",
             f"{ops}:timeline",
             tool="get_runtime_session_timeline",
+            family="runs",
+        ),
+        Op(
+            "events",
+            "Give the events of runs, missions and sessions since a point.",
+            f"{__name__}.following:events",
+            tool="list_events",
+            family="runs",
+            command=False,
         ),
     ]

@@ -6,13 +6,12 @@ from collections import Counter
 from typing import Any, Literal
 
 import attrs
-from sqlite_utils import Database, Migrations
 
 from autocontext.records import Json
 from autocontext.redaction import without_secrets
+from autocontext.sessions.schema import SCHEMA
 from autocontext.store import Store, now
 
-SCHEMA = Migrations("sessions")
 EventType = Literal[
     "prompt_submitted",
     "assistant_message",
@@ -22,23 +21,6 @@ EventType = Literal[
     "child_task_completed",
     "compaction",
 ]
-
-
-@SCHEMA()
-def v1_log(db: Database) -> None:
-    db.executescript("""
-        CREATE TABLE runtime_sessions (
-            session_id TEXT PRIMARY KEY, parent_session_id TEXT NOT NULL, task_id TEXT NOT NULL,
-            worker_id TEXT NOT NULL, metadata_json TEXT NOT NULL, created_at TEXT NOT NULL, updated_at TEXT NOT NULL
-        );
-        CREATE INDEX runtime_sessions_by_parent ON runtime_sessions (parent_session_id);
-        CREATE INDEX runtime_sessions_by_update ON runtime_sessions (updated_at);
-        CREATE TABLE runtime_session_events (
-            session_id TEXT NOT NULL, sequence INTEGER NOT NULL, event_id TEXT NOT NULL, event_type TEXT NOT NULL,
-            timestamp TEXT NOT NULL, parent_session_id TEXT NOT NULL, task_id TEXT NOT NULL, worker_id TEXT NOT NULL,
-            payload_json TEXT NOT NULL, PRIMARY KEY (session_id, sequence)
-        );
-    """)
 
 
 def run_session_id(run_id: str) -> str:
@@ -119,6 +101,10 @@ class SessionLog:
 
     def summary(self) -> Summary | None:
         return next(iter(summaries(self.store, 1, self.id)), None)
+
+    def event(self, sequence: int) -> Json | None:
+        sql = "SELECT * FROM runtime_session_events WHERE session_id = ? AND sequence = ?"
+        return next(map(_spelled, list(self.store.read(SCHEMA).query(sql, [self.id, sequence]))), None)
 
     def read(self) -> Json | None:
         db = self.store.read(SCHEMA)

@@ -6,7 +6,7 @@ from autocontext import Effect, Offer, Op, hookimpl
 @hookimpl
 def operations() -> list[Op]:
     project, logins, survey, health = (f"{__name__}.{name}" for name in ("project", "logins", "survey", "health"))
-    return [
+    ops = [
         Op("init", "Make this folder a project.", f"{project}:init", Effect.WRITES, local_only=True),
         Op("login", "Save a provider's key or address.", f"{logins}:login", Effect.WRITES, local_only=True),
         Op("logout", "Delete saved logins.", f"{logins}:logout", Effect.WRITES, local_only=True),
@@ -17,6 +17,7 @@ def operations() -> list[Op]:
         Op("doctor", "Check the set-up, and say what to mend.", f"{health}:doctor", Effect.SPENDS, local_only=True),
         Op("version", "Print the version.", f"{health}:version", local_only=True),
     ]
+    return [op._replace(family="discovery") for op in ops]
 
 
 @hookimpl

@@ -6,7 +6,11 @@ from autocontext import Effect, Offer, Op, hookimpl
 @hookimpl
 def operations() -> list[Op]:
     summary, effects = "Model a question, and compute its answer.", Effect.WRITES | Effect.SPENDS
-    return [Op("simulate", summary, f"{__name__}.ops:simulate", effects, "simulate")]
+    return [
+        Op("simulate", summary, f"{__name__}.ops:simulate", effects, "simulate"),
+        Op("list_simulations", "List simulations, newest first.", f"{__name__}.browsing:latest", command=False),
+        Op("get_simulation", "Give a simulation's report.", f"{__name__}.browsing:show", command=False),
+    ]
 
 
 @hookimpl

@@ -10,7 +10,7 @@ from autocontext.records import Json, digest
 from autocontext.simulate.records import Recipe, Report, Simulations, spell
 from autocontext.simulate.running import Point, Runner
 from autocontext.simulate.summing import by_run
-from autocontext.text import aligned, bulleted, one_line
+from autocontext.text import aligned, bulleted, figure, one_line
 
 SECONDS = 3600
 
@@ -28,7 +28,8 @@ class Comparison(Result):
 
     def render(self) -> str:
         rows = (
-            (one_line(name, 50), f"{d.left:.4g} -> {d.right:.4g}", str(d)) for name, d in self.dimension_deltas.items()
+            (one_line(name, 50), f"{figure(d.left)} -> {figure(d.right)}", str(d))
+            for name, d in self.dimension_deltas.items()
         )
         changes = ["{}: {left} -> {right}".format(name, **sides) for name, sides in self.variable_deltas.items()]
         parts = (

@@ -64,6 +64,8 @@ async def simulate(params: Simulate, call: Call) -> Report | Comparison | Export
     modes = params.description.strip(), params.spec, params.replay, params.compare_left, params.export
     if sum(map(bool, modes)) != 1 or bool(params.compare_left) != bool(params.compare_right):
         raise InputError("Give one of -d, --spec, --replay, --export, or --compare-left with --compare-right.")
+    if params.format != "json" and not params.export:
+        raise InputError("--format is for --export.")
     if params.export:
         return Exported(_WRITERS[params.format](Simulations(call.app.store).completed(params.export)[1]))
     if params.compare_left:
@@ -86,6 +88,7 @@ class _Work:
         earlier, original = store.completed(params.replay) if params.replay else (None, None)
         name = checked_name(params.name or (original.name if original else self._usual_name()), "A name")
         recipe = await self._recipe(name, earlier)
+        name = f"{name[:50]}_changed" if original and recipe != earlier and not params.name else name
         if original and recipe == earlier:
             self.player, self.warnings = original.execution.get("player"), list(original.warnings)
         runner, found = Runner(recipe.spec, recipe.seed, params.max_seconds), dict[str, Any](status="completed")
@@ -93,6 +96,9 @@ class _Work:
             if params.agent:
                 recipe = await self._played(recipe, runner)
             found["summary"], found["sweep"] = summed(recipe, runner, await self._values(recipe, runner))
+            self.warnings += [
+                f"The check {goal!r} left 0 to 1, and was cut to that." for goal in sorted(runner.clipped)
+            ]
         except SpecError as error:
             found = {"status": "failed", "error": str(error)}
         if original and original.summary and (summary := found.get("summary")):
@@ -176,9 +182,14 @@ class _Work:
         self.session.on_call = lambda: self.call.listener.progress(self.session.budget.calls, calls, "playing")
         self.player = str(model.ref)
         self.warnings += ["A stand-in played, not a model."] * model.route.backend.stand_in
-        return attrs.evolve(
-            recipe, scripts=tuple(await runner.play(points, recipe.runs, model, model.most_concurrency))
+        scripts = await runner.play(points, recipe.runs, model, model.most_concurrency)
+        known = [action in spec.actions for script in scripts for action, *_ in script]
+        if not any(known):
+            raise SpecError(f"{model.ref} never chose one of the actions")
+        self.warnings += [f"{known.count(False):,} of the model's {len(known):,} replies were no action."] * (
+            not all(known)
         )
+        return attrs.evolve(recipe, scripts=tuple(scripts))
 
     async def _values(self, recipe: Recipe, runner: Runner) -> Values:
         points = points_of(recipe.sweep)
@@ -209,7 +220,7 @@ class _Work:
                 **self.places,
                 **{k: str(folder / f) for k, (f, _) in files.items()},
             },
-            warnings=tuple(self.warnings),
+            warnings=tuple(dict.fromkeys(self.warnings)),
             **found,
         )
         app.store.open(SCHEMA)

@@ -13,7 +13,7 @@ from autocontext.promotion import Difference, Estimate
 from autocontext.records import Json, dumps, loads
 from autocontext.simulate.running import Point, Script
 from autocontext.store import Store, now
-from autocontext.text import aligned, bulleted, count, one_line
+from autocontext.text import aligned, bulleted, figure, one_line
 from autocontext.worlds import Simulation
 
 SCHEMA = Migrations("simulate")
@@ -117,10 +117,8 @@ class Report(Result):
         places = aligned((name, self.artifacts[key]) for key, name in _PLACES.items() if key in self.artifacts)
         if not (summary := self.summary):
             return f"{heading}\n\nIt failed: {self.error}.\n\n{places}".strip()
-        replayed = (
-            self.replay_of
-            and f"A replay of {self.replay_of}: the figures {'are the same' if self.identical else 'differ'}."
-        )
+        likeness = {True: "the figures are the same", False: "the figures differ", None: "with other settings"}
+        replayed = self.replay_of and f"A replay of {self.replay_of}: {likeness[self.identical]}."
         parts = (
             heading,
             replayed,
@@ -137,7 +135,7 @@ class Report(Result):
         assert self.summary is not None
         yield "OUTCOME", "MEAN (95% INTERVAL)", "9 RUNS IN 10"
         for name, found in self.summary.outcomes.items():
-            yield one_line(name, 60), str(found), "{0:.4g} to {2:.4g}".format(*self.summary.ranges[name])
+            yield one_line(name, 60), str(found), " to ".join(map(figure, self.summary.ranges[name][::2]))
 
     def sweep_rows(self, measures: int | None = None) -> Iterator[tuple[str, ...]]:
         assert self.sweep is not None
@@ -148,11 +146,12 @@ class Report(Result):
     def _grid(self) -> str:
         if not (self.sweep and self.summary):
             return ""
-        if len(self.sweep.results) <= ROWS_SHOWN:
-            return aligned([one_line(cell, 40) for cell in row] for row in self.sweep_rows(MEASURES_SHOWN))
         cases = {"Best": self.summary.best_case, "Worst": self.summary.worst_case}
         ends = [(name, f"{case.score:.4g} at {spell(case.variables)}") for name, case in cases.items() if case]
-        return f"The {count(len(self.sweep.results), 'point')} are in the table.\n{aligned(ends)}".strip()
+        points = len(self.sweep.results)
+        rows = ([one_line(cell, 60) for cell in row] for row in self.sweep_rows(MEASURES_SHOWN))
+        listing = aligned(rows) if points <= ROWS_SHOWN else f"The {points:,} points are in the table."
+        return f"{listing}\n{aligned(ends)}".strip()
 
     @property
     def exit_code(self) -> int:
@@ -176,7 +175,7 @@ class Simulations:
         values = [report.id, report.name, report.status, now(), report.description, dumps(recipe), dumps(report)]
         self.store.open(SCHEMA).execute("INSERT INTO simulate_simulations VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
-    def completed(self, name: str) -> tuple[Recipe, Report]:
+    def find(self, name: str) -> tuple[Recipe, Report]:
         """By id, or the latest with that name."""
         sql = "SELECT recipe, report FROM simulate_simulations WHERE id = ?1 OR name = ?1 ORDER BY rowid DESC LIMIT 1"
         db = self.store.read(SCHEMA)
@@ -185,6 +184,10 @@ class Simulations:
             raise InputError(
                 f"There is no simulation {name!r}. There are: {', '.join(n for (n,) in latest) or 'none'}."
             )
-        if (report := loads(row[1], Report)).status == "failed":
+        return loads(row[0], Recipe), loads(row[1], Report)
+
+    def completed(self, name: str) -> tuple[Recipe, Report]:
+        recipe, report = self.find(name)
+        if report.status == "failed":
             raise InputError(f"{report.id} failed, so it has no figures: {report.error}.")
-        return loads(row[0], Recipe), report
+        return recipe, report

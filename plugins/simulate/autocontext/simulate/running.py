@@ -17,7 +17,6 @@ MOST_VALUES = 20_000_000
 PATIENCE = 1.5
 """Seconds that it runs before its pace is judged."""
 POINTS_AT_ONCE = 200
-ADVICE = "Aim for these: "
 Point = Mapping[str, Value]
 Values = NDArray[np.float64]
 """By point, run and measure."""
@@ -30,6 +29,8 @@ class Runner:
     spec: Simulation
     seed: int
     seconds: float
+    clipped: set[str] = attrs.Factory(set)
+    """The checks whose scores have been outside 0 to 1."""
 
     @property
     def measures(self) -> list[str]:
@@ -73,11 +74,11 @@ class Runner:
         yield self._scored(raw)
 
     async def play(self, points: Sequence[Point], runs: int, model: Model, width: int) -> list[Script]:
-        goals = [check.goal for check in self.spec.checks] or list(self.spec.outcomes)
+        advice = " ".join(f"Aim: {check.goal}" for check in self.spec.checks) or "Do what serves the description best."
 
         async def one(job: tuple[Point, int]) -> Script:
             point, run = job
-            made = moves(self._episode(point, run), model, ADVICE + " ".join(goals), f"{self.seed} {run}")
+            made = moves(self._episode(point, run), model, advice, f"{self.seed} {run}")
             return tuple([(move.action, *move.arguments) async for move in made])
 
         return await fan_out(one, [(point, run) for point in points for run in range(runs)], width)
@@ -115,6 +116,9 @@ class Runner:
         if not (weights := [check.weight for check in self.spec.checks]):
             return raw
         marks = raw[..., : len(weights)].clip(0, 1)
+        self.clipped.update(
+            c.goal for n, c in enumerate(self.spec.checks) if not np.allclose(marks[..., n], raw[..., n])
+        )
         score = np.average(marks, axis=2, weights=weights, keepdims=True)
         return np.concatenate([score, raw[..., len(weights) :], marks[..., : len(self._several)]], axis=2)
 

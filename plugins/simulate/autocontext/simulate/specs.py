@@ -90,7 +90,9 @@ async def drafted(model: Model, description: str, wanted: Collection[str], *, pl
         if missing := (set(wanted) - spec.variables.keys()) | (unused(spec) & set(wanted)):
             raise ValueError(f"{min(missing)} must be among the variables, and be used")
         if not spec.assumptions or bool(spec.actions) != bool(spec.policy) or (played and not spec.actions):
-            raise ValueError(f"it needs assumptions, and {'' if played else 'if it has any '}actions with a policy")
+            raise ValueError(
+                "it needs actions and a policy to choose among them" if spec.assumptions else "it needs assumptions"
+            )
         Runner(spec, seed=0, seconds=10).values([{}], 5)
         return spec
 

@@ -39,12 +39,13 @@ def _detectors(*rows: tuple[str, str] | tuple[str, str, Callable[[str], bool]]) 
     return [Detector(kind, re.compile(text.replace("~", " \xa0\u202f"), re.ASCII), *rest) for kind, text, *rest in rows]
 
 
-_NAMES = r"pass(?:word|wd|phrase|code)|\bpwd|secret(?:[_ -]?(?:access[_ -]?)?key)?|(?:api|private)[_ -]?key|[_?&-]token"
+_NAMES = r"pass(?:word|wd|phrase|code)|\bpwd|secret(?:[_ -]?(?:access[_ -]?)?key)?|(?:api|private)[_ -]?key"
+_NAMES += r"|[_?&-]token|\btoken(?==)"
 _OCTET, _LETTER = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)", r"\wÀ-ɏ"
 _NO_SENTENCE = r"(?!(?-i:[a-z]{1,20} [a-z]{1,20}\b)(?![:=]))"
 GROUPS = [
     (
-        re.compile(r"[-_]|AKIA|ASIA|AIza|eyJ|Bearer|Basic|://"),
+        re.compile(r"[-_]|AKIA|ASIA|AIza|eyJ|Bearer|Basic|Cookie|://"),
         _detectors(
             ("secret", r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\w\s+/=\\:,]*+(?:-----END [A-Z ]{0,30}KEY-----)?"),
             (
@@ -53,6 +54,7 @@ GROUPS = [
             ),
             ("secret", r"(?<![\w-])(?:A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"),
             ("secret", r"(?:Bearer|Authorization: Basic) (?P<it>(?=[A-Za-z]{0,40}[\d._=A-Z-])[\w.+/=-]{12,})"),
+            ("secret", r"Cookie: (?P<it>[\w-]{1,100}=[^\r\n\"]{4,})"),
             ("secret", r"://[^\s:/@]{0,100}:(?P<it>[^\s/@]{1,200})@"),
         ),
     ),

@@ -93,7 +93,7 @@ class Redactor:
                 continue
             if (name := self._part(key, path, found, False)) in masked:
                 name = f"{name} {len(masked)}"
-            if part and not isinstance(part, bool) and (category := _told_by(key)):
+            if part and not isinstance(part, bool) and (category := told_by(key)):
                 found += [(f"{path}.{name}", category)] * (part != f"[{category}]")
                 masked[name] = f"[{category}]"
             else:
@@ -131,5 +131,6 @@ def _apply(detector: Detector, text: str) -> str:
 
 
 @lru_cache(1024)
-def _told_by(key: str) -> str:
+def told_by(key: str) -> str:
+    """What a field of that name holds, if that is private."""
     return next((detector.category for detector in TELLING_KEYS if detector.pattern.search(key[-60:])), "")

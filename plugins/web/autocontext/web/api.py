@@ -1,4 +1,4 @@
-from autocontext.web.guard import Guard
-from autocontext.web.serving import NotFoundError, json_app, serve
+from autocontext.web.guard import MOST_BODY_BYTES, Guard
+from autocontext.web.serving import NotFoundError, json_app, json_body, json_response, refused, serve
 
-__all__ = ["Guard", "NotFoundError", "json_app", "serve"]
+__all__ = ["MOST_BODY_BYTES", "Guard", "NotFoundError", "json_app", "json_body", "json_response", "refused", "serve"]

@@ -14,7 +14,7 @@ from starlette.routing import Route
 from autocontext.errors import AutoctxError, InputError
 from autocontext.records import Json
 from autocontext.redaction import redact, without_secrets
-from autocontext.web.guard import Guard
+from autocontext.web.guard import MOST_BODY_BYTES, Guard
 
 Handler = Callable[[Json], Awaitable[Json]]
 """Takes the body's fields, with those of the path under `path`."""
@@ -27,7 +27,7 @@ class NotFoundError(InputError):
 def json_app(routes: Mapping[str, Handler], token: str = "", hosts: tuple[str, ...] = ()) -> Guard:
     """Routes are named as `POST /things/{name}`."""
     made = [Route(name.split()[1], _endpoint(handler), methods=name.split()[:1]) for name, handler in routes.items()]
-    return Guard(Starlette(routes=made, exception_handlers={HTTPException: _refused}), token, hosts)
+    return Guard(Starlette(routes=made, exception_handlers={HTTPException: refused}), token, hosts)
 
 
 async def serve(app: Guard, port: int, on_listening: Callable[[str], None], host: str = "127.0.0.1") -> None:
@@ -38,14 +38,16 @@ async def serve(app: Guard, port: int, on_listening: Callable[[str], None], host
         raise InputError(f"Cannot listen on {host}:{port}: {error}. Choose another --port.") from error
     with listener:
         on_listening(f"http://{host}:{listener.getsockname()[1]}")
-        settings = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=5)
+        settings = uvicorn.Config(
+            app, log_level="warning", lifespan="off", timeout_graceful_shutdown=5, ws_max_size=MOST_BODY_BYTES
+        )
         await uvicorn.Server(settings).serve([listener])
 
 
 def _endpoint(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         try:
-            return _json(await handler(await _body(request) | {"path": request.path_params}))
+            return json_response(await handler(await json_body(request) | {"path": request.path_params}))
         except AutoctxError as error:
             status = 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, InputError) else 500
             raise HTTPException(status, redact(str(error))) from error
@@ -53,7 +55,7 @@ def _endpoint(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
     return endpoint
 
 
-async def _body(request: Request) -> Json:
+async def json_body(request: Request) -> Json:
     try:
         found = json.loads(await request.body() or "{}")
     except (ValueError, RecursionError) as error:
@@ -63,12 +65,15 @@ async def _body(request: Request) -> Json:
     return found
 
 
-async def _refused(request: Request, error: Exception) -> Response:
+async def refused(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    return _json({"ok": False, "error": error.detail}, error.status_code)
+    return json_response({"ok": False, "error": error.detail}, error.status_code, error.headers)
 
 
-def _json(content: Json, status: int = 200) -> Response:
+def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(
-        without_secrets(json.dumps(content)), status, {"x-content-type-options": "nosniff"}, "application/json"
+        without_secrets(json.dumps(content)),
+        status,
+        {"x-content-type-options": "nosniff", **(headers or {})},
+        "application/json",
     )

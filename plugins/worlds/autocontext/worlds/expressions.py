@@ -91,8 +91,6 @@ class Translator(NamedTuple):
     def _call(self, name: str, arguments: list[Code]) -> Code:
         texts = [*([self.luck()] if name in DRAWS else []), *(argument.text for argument in arguments)]
         on_numbers = all(argument.is_number for argument in arguments)
-        if (name, len(texts)) == ("chance", 2):
-            return Code("({} < {})".format(*texts), True)
         if on_numbers and len(texts) == 2 and name in ("min", "max"):
             # These two are common, and slow to call. What is nested within is shorter, so has other names.
             (a, b), sign = (f"{side}{sum(map(len, texts))}" for side in "ab"), ">" if name == "min" else "<"
@@ -149,7 +147,14 @@ def _compiled(text: str) -> Expression:
             text, tree, tuple(slots), defined(f"def it(luck, {', '.join(slots.values())}): return {code}")
         )
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise SpecError(f"{one_line(text, 80)!r} is not an expression: {error}") from error
+        hints = {
+            ". In YAML, put quotes around one that has a comma": text.count("(") > text.count(")"),
+            ". A power is **": "^" in text,
+        }
+        advice = "".join(hint for hint, applies in hints.items() if applies)
+        raise SpecError(
+            f"{one_line(text, 80)!r} is not an expression: {getattr(error, 'msg', error)}{advice}"
+        ) from error
 
 
 def defined(translation: str) -> Callable[..., Any]:

@@ -35,6 +35,12 @@ def _replace(text: str, old: str, new: str) -> str:
     return str.replace(text, old, new, LONGEST_VALUE // (len(new) + 1)) if old else text
 
 
+def _chance(luck: float, probability: float) -> bool:
+    if not -1e-9 <= probability <= 1.000000001:
+        raise ValueError(f"a probability is from 0 to 1, not {probability:g}. clip() holds it there")
+    return luck < probability
+
+
 def _randint(luck: float, low: int, high: int) -> int:
     if low > high or low % 1 or high % 1:
         raise ValueError("randint takes two whole numbers, the smaller first")
@@ -72,7 +78,7 @@ def _binomial(luck: float, tries: int, rate: float) -> int:
 
 
 DRAWS: dict[str, Callable[..., Any]] = {
-    "chance": lambda luck, probability: luck < probability,
+    "chance": _chance,
     "uniform": lambda luck, low, high: low + (high - low) * luck,
     "randint": _randint,
     "choice": _choice,

@@ -12,6 +12,7 @@ from autocontext.worlds.functions import LARGEST_NUMBER, bounded
 
 MOST_PLAYED_STEPS, MOST_STEPS = 200, 1_000_000
 MOST_EXPRESSIONS = 5000
+_STEPS = [attrs.validators.ge(1), attrs.validators.le(MOST_STEPS)]
 SCORE = "score"
 Value = bool | int | float | str
 STEP, ACTION = "step", "action"
@@ -96,7 +97,7 @@ class Check:
 @attrs.frozen(kw_only=True, slots=False)
 class Mechanics:
     description: str
-    max_steps: int = attrs.field(default=8, validator=[attrs.validators.ge(1), attrs.validators.le(MOST_STEPS)])
+    max_steps: int = attrs.field(default=8, validator=_STEPS)
     state: dict[str, Any]
     opening: str = ""
     actions: dict[str, Action] = attrs.Factory(dict)
@@ -174,6 +175,7 @@ class World(Mechanics):
 
 @attrs.frozen(kw_only=True, slots=False)
 class Simulation(Mechanics):
+    max_steps: int = attrs.field(validator=_STEPS)
     assumptions: tuple[str, ...] = ()
     variables: dict[str, Any] = attrs.Factory(dict)
     policy: tuple[Choice, ...] = ()

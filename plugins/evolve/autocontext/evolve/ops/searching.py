@@ -196,6 +196,8 @@ async def carry_on(call: Call, name: str, given: Functions) -> Report:
         stored = runs.find(run_id)
         if stored.report:
             return stored.report
+        if stored.state == "canceled":
+            raise InputError(f"{run_id} was canceled. Begin another with: autoctx run {stored.scenario}")
         job = runs.job(stored)
         cast = Cast.of(
             call,

@@ -28,6 +28,7 @@ class Which:
 class ListRuns:
     scenario: str = param("Only this scenario's runs.", "", metavar="NAME")
     limit: int = param("How many to show.", 20, minimum=1, maximum=1_000_000)
+    before: str = param("Only those older than this run, for the next page.", "", metavar="ID")
 
 
 @attrs.frozen
@@ -61,7 +62,7 @@ class Status(Result):
         return (self.verdict or "").replace("_", " ") + scores
 
     def render(self) -> str:
-        following = {"running": "watch", "completed": "show"}.get(self.status, "resume")
+        following = {"running": "watch", "completed": "show", "canceled": "show"}.get(self.status, "resume")
         lines = [
             ("Run", f"{self.run_id} of {self.scenario}"),
             ("Status", f"{self.status}, after {count(self.generations, 'generation')}"),
@@ -102,12 +103,14 @@ class Shown(Result):
 
 
 async def list_runs(params: ListRuns, call: Call) -> RunList:
-    return RunList(tuple(_status(call, run) for run in Runs(call.app.store).latest(params.scenario, params.limit)))
+    return RunList(
+        tuple(status_of(call, run) for run in Runs(call.app.store).latest(params.scenario, params.limit, params.before))
+    )
 
 
 async def status(params: Which, call: Call) -> Status:
-    """A run is running, interrupted, failed or completed. With no argument, this is the latest run."""
-    return _status(call, Runs(call.app.store).find(params.run))
+    """A run is running, interrupted, paused, canceled, failed or completed."""
+    return status_of(call, Runs(call.app.store).find(params.run))
 
 
 async def show(params: Show, call: Call) -> Shown:
@@ -121,7 +124,7 @@ async def show(params: Show, call: Call) -> Shown:
     best = playbook(bundle.context) if params.best else None
     if params.best and run.environment == STAND_IN:
         call.listener.say(STAND_IN_NOTE)
-    now, generations = _status(call, run), tuple(map(str, runs.generations(run)))
+    now, generations = status_of(call, run), tuple(map(str, runs.generations(run)))
     return Shown(now, generations, run.report, best, bundle.proven, now.runtime_session)
 
 
@@ -129,7 +132,7 @@ async def lineage(params: Which, call: Call) -> Tree:
     """Names the best context, its ancestry, the stagnant branches, and the frontier of score against cost."""
     runs = Runs(call.app.store)
     run = runs.find(params.run)
-    return Tree.of(run.id, Lineage(runs.job(run).start, runs.generations(run)))
+    return Tree.of(run.id, Lineage(runs.start(run), runs.generations(run)))
 
 
 async def watch(params: Which, call: Call) -> Status:
@@ -140,7 +143,7 @@ async def watch(params: Which, call: Call) -> Status:
         for generation in runs.generations(run, after=shown):
             call.listener.say(str(generation))
             shown = generation.number
-        current = _status(call, run)
+        current = status_of(call, run)
         if run.state != "running":
             return current
         call.listener.progress(current.calls, run.max_calls, "proving" if run.finalist else f"generation {shown + 1}")
@@ -148,7 +151,7 @@ async def watch(params: Which, call: Call) -> Status:
         run = runs.find(run.id)
 
 
-def _status(call: Call, run: Run) -> Status:
+def status_of(call: Call, run: Run) -> Status:
     bill, report = SqliteLedger(call.app.store).bill(run.id), run.report
     return Status(
         run_id=run.id,
@@ -175,6 +178,6 @@ def best_of(call: Call, run: Run) -> Bundle:
     bundle = shelf.bundle(shelf.registry.get(run.finalist or run.baseline))
     if run.finalist:
         return bundle
-    tree = Lineage(runs.job(run).start, runs.generations(run))
+    tree = Lineage(runs.start(run), runs.generations(run))
     context = tree.context_of(tree.tip)
     return bundle if context == bundle.context else attrs.evolve(bundle, evidence=None, items=context.items)

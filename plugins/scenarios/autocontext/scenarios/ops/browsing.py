@@ -8,7 +8,7 @@ from autocontext.errors import InputError
 from autocontext.evolve import Runs, task_named
 from autocontext.judge import DEFAULT_RUBRIC, Assignment, Rubric
 from autocontext.knowledge import Library, Task
-from autocontext.operations import Call, Nothing, Result, param
+from autocontext.operations import Call, Result, param
 from autocontext.records import Json, loads
 from autocontext.scenarios.catalogue import names
 from autocontext.scenarios.games import Game
@@ -19,6 +19,11 @@ from autocontext.text import aligned, one_line
 @attrs.frozen
 class Which:
     name: str = param("The scenario.", positional=True)
+
+
+@attrs.frozen
+class Among:
+    family: str = param("Only this family's.", "", metavar="NAME")
 
 
 @attrs.frozen
@@ -52,7 +57,7 @@ class Scenario(Result):
         return "\n\n".join(filter(None, parts))
 
 
-async def list_all(params: Nothing, call: Call) -> Scenarios:
+async def list_all(params: Among, call: Call) -> Scenarios:
     def listed(name: str) -> Listed:
         try:
             task = task_named(call.app, name)
@@ -60,7 +65,8 @@ async def list_all(params: Nothing, call: Call) -> Scenarios:
             return Listed(name, "broken", str(error))
         return Listed(name, _family(task), task.goal)
 
-    return Scenarios(tuple(map(listed, sorted({*names(call.app), *Runs(call.app.store).scenarios()}))))
+    found = map(listed, sorted({*names(call.app), *Runs(call.app.store).scenarios()}))
+    return Scenarios(tuple(one for one in found if params.family in ("", one.family)))
 
 
 async def show(params: Which, call: Call) -> Scenario:
