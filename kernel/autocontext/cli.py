@@ -68,4 +68,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Results hold any text, and a redirected bundle must be UTF-8 whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8")
+    # Where rich is installed, httpx would spend 80 ms on a command line of its own.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     Cli(Plugins.installed())(prog_name="autoctx")

@@ -37,6 +37,8 @@ async def serve(app: Guard, port: int, on_listening: Callable[[str], None], host
     except (OSError, OverflowError) as error:
         raise InputError(f"Cannot listen on {host}:{port}: {error}. Choose another --port.") from error
     with listener:
+        # Or each reply waits 40 ms between its head and its body.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         on_listening(f"http://{host}:{listener.getsockname()[1]}")
         settings = uvicorn.Config(
             app, log_level="warning", lifespan="off", timeout_graceful_shutdown=5, ws_max_size=MOST_BODY_BYTES
