@@ -36,11 +36,11 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_tool_is_listed(kit):
-    page = (ROOT / "docs/configuration.md").read_text()
+    page = (ROOT / "docs/serving.md").read_text()
     assert [
         op.name
         for op in kit.app().plugins.offers("operations", Op).values()
-        if not op.local_only and f"`{op.tool}`" not in page
+        if not op.local_only and f"`{op.tool or op.name}`" not in page
     ] == []
 
 

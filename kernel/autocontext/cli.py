@@ -1,5 +1,6 @@
 """The `autoctx` command. Listing the commands imports none of them."""
 
+import gc
 import io
 import sys
 from typing import Any
@@ -68,6 +69,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Results hold any text, and a redirected bundle must be UTF-8 whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8")
+    # Importing makes many objects and no garbage.
+    gc.set_threshold(50_000)
     # Where rich is installed, httpx would spend 80 ms on a command line of its own.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     Cli(Plugins.installed())(prog_name="autoctx")

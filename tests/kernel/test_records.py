@@ -54,4 +54,4 @@ def test_every_operation_has_valid_schemas_and_described_parameters(kit):
         jsonschema.Draft202012Validator.check_schema(schema_of(operation.result))
         jsonschema.Draft202012Validator.check_schema(schema_of(operation.params))
         assert all(part["description"] for part in schema_of(operation.params)["properties"].values())
-        assert kit.run(name, "--help").exit_code == 0
+        assert not operation.op.command or kit.run(*name.split(), "--help").exit_code == 0
