@@ -9,10 +9,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 FLOORS = [
-    ["mcp", "server", "tui"],
+    ["gateway", "mcp", "server", "tui"],
     ["experiments"],
     ["missions", "scenarios"],
-    ["analyze", "control", "evolve", "flows", "instrument", "investigate", "setup", "simulate"],
+    ["a2a", "analyze", "control", "evolve", "flows", "instrument", "investigate", "setup", "simulate"],
     ["agents", "clis", "judge", "knowledge", "traces", "worlds"],
     [
         "browser",

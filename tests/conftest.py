@@ -18,3 +18,11 @@ def server():
 def stage(kit, server):
     with Stage(server) as made:
         yield made
+
+
+@pytest.fixture
+def gateways(kit, server):
+    from tests.gateways import Gateways
+
+    with Gateways(kit, server) as made:
+        yield made

@@ -54,9 +54,18 @@ def chat_completions(body, text, call, cut_off):
     if call:
         deltas = [{"tool_calls": [signed | {"index": 0, "function": {"name": call[0], "arguments": ""}}]}]
         deltas += [{"tool_calls": [{"index": 0, "function": {"arguments": p}}]} for p in halves(json.dumps(call[1]))]
-    chunks = [{"id": "c", "choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas]
-    last = {"id": "c", "choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}
-    return events(*chunks, last, {"id": "c", "choices": [], "usage": usage}, "[DONE]")
+    chunks = [
+        {"id": "c", "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+        for delta in deltas
+    ]
+    last = {
+        "id": "c",
+        "object": "chat.completion.chunk",
+        "choices": [{"index": 0, "delta": {}, "finish_reason": finish}],
+    }
+    return events(
+        *chunks, last, {"id": "c", "object": "chat.completion.chunk", "choices": [], "usage": usage}, "[DONE]"
+    )
 
 
 def messages(body, text, call, cut_off):

@@ -48,15 +48,17 @@ def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
             click.echo(json.dumps(unstructure(result)) if as_json else printable(result.render()))
         raise SystemExit(result.exit_code)
 
-    fields = sorted(
-        attrs.fields(operation.params), key=lambda field: field.inherited and not field.metadata.get("positional")
-    )
     as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print the result as one JSON object.")
-    params = [*map(_parameter, fields), as_json]
+    params = [*options_of(operation.params), as_json]
     if isinstance(operation.result, type) and issubclass(operation.result, Documented):
         layouts = click.Choice(["json", "pretty", "table"])
         params.append(click.Option(["--output", "layout"], type=layouts, help="json prints the bare record."))
     return click.Command(entry.name.split()[-1], callback=run, params=params, help=operation.description)
+
+
+def options_of(params: type[Any]) -> list[click.Parameter]:
+    fields = sorted(attrs.fields(params), key=lambda field: field.inherited and not field.metadata.get("positional"))
+    return list(map(_parameter, fields))
 
 
 async def _until_terminated(work: Coroutine[Any, Any, Result]) -> Result:

@@ -113,6 +113,11 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec
+    def interceptors(self) -> list[Offer]:
+        """What stands between an app and its model for `solve --app`. A target is an `Interceptor`."""
+        raise NotImplementedError
+
+    @hookspec
     def detectors(self) -> list[Offer]:
         """Kinds of client that `instrument` wraps. A target is a `Detector`."""
         raise NotImplementedError

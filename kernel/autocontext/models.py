@@ -1,7 +1,9 @@
 """The contract between those who ask a model and those who provide one."""
 
+import json
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Literal, Protocol
 
 import attrs
@@ -29,6 +31,14 @@ class ToolCall:
     name: str
     arguments: str
     """JSON as the model wrote it, so perhaps not valid."""
+
+    @property
+    def parsed(self) -> Json:
+        """For the APIs that want an object, whatever the model wrote."""
+        try:
+            return found if isinstance(found := json.loads(self.arguments), dict) else {}
+        except (ValueError, RecursionError):
+            return {}
 
 
 @attrs.frozen
@@ -78,6 +88,10 @@ class Request:
     sample: str = ""
     """Tells deliberate repeats of one request apart in the ledger."""
     tools: tuple[Tool, ...] = ()
+    tool_choice: str = ""
+    """`none`, or `required` for the reply to call one of them."""
+    stop: tuple[str, ...] = ()
+    """With `tool_choice`, a wish that only the HTTP APIs can grant."""
     effort: str = ""
     """How hard a reasoning model thinks, in its provider's words."""
     workspace: str = ""
@@ -136,6 +150,15 @@ class Embeddings:
 
 
 @attrs.frozen
+class Relayed:
+    """A provider's HTTP response, whatever its status."""
+
+    status: int
+    headers: Mapping[str, str]
+    chunks: AsyncIterator[bytes]
+
+
+@attrs.frozen
 class Endpoint:
     """Where a provider sends its calls."""
 
@@ -165,6 +188,8 @@ class Provider:
 
     An agent that by default changes nothing outside its workspace is also "confined".
     """
+    relays: frozenset[str] = frozenset()
+    """The routes of a public API that it speaks itself, such as `/v1/messages`."""
 
     async def complete(self, request: Request) -> Reply:
         """Answer, or raise `TransientError`, `RejectedError` or `ProviderError`."""
@@ -175,6 +200,10 @@ class Provider:
         reply = await self.complete(request)
         on_text(reply.text)
         return reply
+
+    def relay(self, path: str, body: Json, headers: Mapping[str, str]) -> AbstractAsyncContextManager[Relayed]:
+        """Send on a client's own request to one of `relays`, under our key."""
+        raise NotImplementedError
 
     async def embed(self, model: str, texts: Sequence[str]) -> Embeddings:
         raise RejectedError("This provider has no embeddings.")

@@ -39,7 +39,8 @@ def operate(kit, work, client=None):
         with Door(app := kit.app(), local=True) as door:
             async with Console(app, client or Local(door)).run_test(size=(170, 40)) as pilot:
                 await pilot.pause(0.2)
-                await work(Operator(pilot))
+                await Operator(pilot).sees("Activity: ")
+            await work(Operator(pilot))
 
     asyncio.run(session())
 

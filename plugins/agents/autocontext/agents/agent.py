@@ -3,7 +3,7 @@
 import asyncio
 import atexit
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 from weakref import WeakSet
 
@@ -17,13 +17,13 @@ from autocontext.agents.policy import Approval
 from autocontext.agents.settings import Asking, Limits, Settings, as_id
 from autocontext.agents.tasks import Event, Job, Listener, Result, Task, enclosing_job
 from autocontext.errors import BudgetError, CallError, InputError
-from autocontext.models import Message
+from autocontext.models import Message, ToolCall
 from autocontext.operations import parameters
 from autocontext.records import Json
 from autocontext.sessions import SessionLog
 from autocontext.text import abridge
 
-_KEPT_WHILE_PAUSED = ("tools", "commands", "output", "components", "on_event")
+_KEPT_WHILE_PAUSED = ("tools", "commands", "output", "components", "on_event", "client_tools")
 
 
 def create_agent(instructions: str = "", /, **options: Any) -> "Agent":
@@ -69,9 +69,21 @@ class Agent:
         """Begin a task whose events, and its reply piece by piece, can be iterated over."""
         return self._begin(_required(message), options, streamed=True)
 
-    def resume(self, session: str, **options: Any) -> Task:
+    def reply_to(self, conversation: Sequence[Message], **options: Any) -> Task:
+        """`stream`, for a caller who keeps the conversation."""
+        if not conversation or conversation[-1].role not in ("user", "tool"):
+            raise InputError("A conversation must end with the user's message, or with a tool's result.")
+        asked = next((message.content for message in reversed(conversation) if message.role == "user"), "")
+        return self._begin(asked, options | {"conversation": conversation}, streamed=True)
+
+    def invoke(self, tool: str, arguments: Json, **options: Any) -> Task:
+        """Run one tool under the policy, with no model. What needs an approval that cannot be had now is refused."""
+        asked = Message("assistant", "", tool_calls=(ToolCall("invoked", tool, json.dumps(arguments)),))
+        return self._begin("", options | {"conversation": [asked], "unattended": True}, streamed=True)
+
+    def resume(self, session: str, *, streamed: bool = False, **options: Any) -> Task:
         """Go on with a task that was paused, cancelled or cut short. It repeats no tool that may have acted."""
-        return self._begin(None, options | {"session": session})
+        return self._begin(None, options | {"session": session}, streamed=streamed)
 
     def session(self, id: str, **options: Any) -> "Conversation":
         return Conversation(self, options | {"session": id})
@@ -220,6 +232,12 @@ class Conversation:
         """Those since the last compaction."""
         histories, tenant = self.agent.harness.histories, as_id(self._options.get("tenant"))
         return background.call(lambda: histories.open(self.id, tenant, self.agent.name).messages)
+
+    def forget(self) -> None:
+        """Delete its messages and its log."""
+        histories, tenant = self.agent.harness.histories, as_id(self._options.get("tenant"))
+        background.call(lambda: histories.open(self.id, tenant, self.agent.name).erase())
+        background.call(self.log.erase)
 
     def events(self) -> list[Json]:
         self.messages()  # For its check of the tenant.

@@ -36,6 +36,8 @@ class Loop:
     output: type[Any] | None
     own_folder: str
     """Where an agent's own program may work, if anywhere."""
+    tools_only: bool
+    """It ends once the calls that it was given have been run."""
     _corrections: int = 0
 
     @property
@@ -54,8 +56,12 @@ class Loop:
                 await toolbox.settle()
                 if toolbox.pending:
                     return Result("", "input_required", pending=tuple(toolbox.pending))
+                if toolbox.handed:
+                    return Result("", "input_required", handed=tuple(toolbox.handed))
+                if self.tools_only:
+                    return Result(history.messages[-1].content)
                 if toolbox.answer is not None:
-                    history.add(Message("assistant", toolbox.answer))
+                    toolbox.add(Message("assistant", toolbox.answer))
             if inbox:
                 toolbox.answer = None
                 history.add(Message("user", without_secrets("\n\n".join(inbox.popleft() for _ in range(len(inbox))))))
@@ -73,7 +79,7 @@ class Loop:
             schema and f"Give your final answer as one JSON object and nothing else. Its schema: {json.dumps(schema)}"
         )
         system = "\n\n".join(filter(None, (self.system, shape or "")))
-        tools = tuple(action.tool for action in self.actions.values())
+        tools = (*(action.tool for action in self.actions.values()), *self.toolbox.client_tools)
         # Many servers cannot hold a reply to a schema and still let it call a tool.
         return Request((Message("system", system),) if system else (), None if tools else schema, tools=tools)
 
@@ -92,7 +98,7 @@ class Loop:
         if native != history.native:
             history.native = native
             history.save()
-        history.add(attrs.evolve(reply.message, content=reply.text or ("" if reply.tool_calls else _SILENCE)))
+        self.toolbox.add(attrs.evolve(reply.message, content=reply.text or ("" if reply.tool_calls else _SILENCE)))
 
     async def _ask(self, request: Request, *, own: bool = False) -> Reply:
         job = self.job

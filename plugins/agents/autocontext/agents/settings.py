@@ -12,6 +12,7 @@ from autocontext.agents.policy import Approval, Policy
 from autocontext.agents.tasks import Listener
 from autocontext.calls import Choice
 from autocontext.errors import InputError
+from autocontext.models import Message, Tool
 from autocontext.retrieval import Memory
 from autocontext.workspace import CommandGrant, Sandbox, Workspace, Worktree
 
@@ -99,6 +100,12 @@ class Asking:
     """Texts in place of the agent's own."""
     earlier: Sequence[Mapping[str, object]] = ()
     """Messages to put before this one."""
+    conversation: Sequence[Message] = ()
+    """In place of a message: all that has been said, ending with the user's words or with tools' results."""
+    client_tools: Sequence[Tool] = ()
+    """Tools that the caller runs. A call to one ends the task, and is in the result's `handed`."""
+    unattended: bool = False
+    """Nobody will come back to approve anything."""
 
     def __attrs_post_init__(self) -> None:
         if self.output and not attrs.has(self.output):

@@ -14,7 +14,7 @@ from autocontext import background, logs
 from autocontext.agents.policy import Approval, Policy
 from autocontext.calls import DEFAULT_MAX_COST, Ceiling, RoleModel, Session, Tally, total_cost
 from autocontext.errors import InputError
-from autocontext.models import Reply, Usage
+from autocontext.models import Reply, ToolCall, Usage
 from autocontext.operations import Call
 from autocontext.plugins import FOREIGN_FAILURES, describe
 from autocontext.records import Json
@@ -54,6 +54,8 @@ class Result:
     task_id: str = ""
     session: str = ""
     pending: tuple[Approval, ...] = ()
+    handed: tuple[ToolCall, ...] = ()
+    """Calls to the caller's own tools."""
     worktree: str = ""
     """Its folder, if it was kept."""
     calls: int = 0
@@ -253,6 +255,16 @@ class Task:
             yield event
         await self
 
+    async def texts(self) -> AsyncIterator[str]:
+        """All that it says, in pieces, with a blank line between one step's words and the next's."""
+        gap, speaking = "", False
+        async for event in self:
+            said = event.data["message"] if event.type == "message" and not event.depth else None
+            if piece := event.text or (said.content if said and said.role == "assistant" and not speaking else ""):
+                yield piece if speaking else gap + piece
+                gap = "\n\n"
+            speaking = bool(event.text) or (speaking and not said)
+
     def _events(self) -> _Link:
         if not self._recorded:
             raise InputError("Only a task that was begun with `stream` keeps its events.")
@@ -276,11 +288,11 @@ class Task:
         except (asyncio.CancelledError, CancelledError):
             result = Result("", "cancelled", session=job.session)
         except BaseException as error:  # noqa: BLE001 - raised where the result is asked for
-            job.emit("task-end", state="failed", error=redact(describe(error)))
+            job.emit("task-end", state="failed", error=redact(describe(error)), cost_usd=job.spent.cost_usd)
             self._outcome.set_exception(error)
             self._last.set_result(None)
             return
-        job.emit("task-end", state=result.state, text=result.text)
+        job.emit("task-end", state=result.state, text=result.text, cost_usd=job.spent.cost_usd)
         self._outcome.set_result(job.billed(result))
         self._last.set_result(None)
 

@@ -16,7 +16,7 @@ from autocontext.agents.telemetry import fail, span
 from autocontext.background import invoke
 from autocontext.calls import fan_out
 from autocontext.errors import BudgetError, InputError
-from autocontext.models import Message
+from autocontext.models import Message, Tool, ToolCall
 from autocontext.plugins import FOREIGN_FAILURES, describe
 from autocontext.redaction import redact, without_secrets
 from autocontext.text import abridge
@@ -37,7 +37,9 @@ class Toolbox:
     job: Job
     history: History
     seconds: float
+    client_tools: Sequence[Tool] = ()
     pending: list[Approval] = attrs.Factory(list)
+    handed: list[ToolCall] = attrs.Factory(list)
     answer: str | None = None
     """The result of a `final` tool."""
     _changing: asyncio.Lock = attrs.Factory(asyncio.Lock)
@@ -49,15 +51,24 @@ class Toolbox:
             lambda entry: self._result(entry[0], *entry[1]), list(enumerate(self.history.calls())), AT_ONCE
         )
         if not self.pending:
-            self.history.add(
-                *(Message("tool", text, tool_call_id=call.id) for call, text in zip(calls, results, strict=True))
+            answers = zip(calls, results, strict=True)
+            self.add(
+                *(Message("tool", text, tool_call_id=call.id) for call, text in answers if call not in self.handed)
             )
+
+    def add(self, *messages: Message) -> None:
+        self.history.add(*messages)
+        for message in messages:
+            self.job.emit("message", message=message)
 
     async def _result(self, position: int, state: CallState, recorded: str) -> str:
         asked = self.history.unanswered[position]
         action = self.actions.get(asked.name)
         if state == "done":
             return recorded
+        if any(tool.name == asked.name for tool in self.client_tools):
+            self.handed.append(asked)
+            return _NOT_RUN
         if action is None:
             return f"There is no tool called {asked.name!r}. There are: {', '.join(self.actions)}."
         if state == "started" and action.effect != "read":

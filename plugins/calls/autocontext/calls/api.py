@@ -3,7 +3,7 @@ from autocontext.calls.credentials import Credentials, Login
 from autocontext.calls.discovery import NoProviderError, stages
 from autocontext.calls.fanout import fan_out
 from autocontext.calls.ledger import Bill, SqliteLedger, Tally, total_cost
-from autocontext.calls.library import Choice, Client, complete, create_provider, route_to
+from autocontext.calls.library import Choice, Client, Streamed, complete, create_provider, route_to
 from autocontext.calls.model import RoleModel
 from autocontext.calls.options import BatchOptions, ModelOptions
 from autocontext.calls.presets import Preset
@@ -34,6 +34,7 @@ __all__ = [
     "Route",
     "Session",
     "SqliteLedger",
+    "Streamed",
     "Tally",
     "ask_for",
     "ask_json",

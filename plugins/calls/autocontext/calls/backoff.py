@@ -51,7 +51,7 @@ class Backoff:
         log("retrying", seconds=round(pause, 1), attempt=attempt, error=str(error))
 
     def _allowed(self, error: TransientError) -> int:
-        if not self._reached:
+        if not self._reached or self._attempts == 1:
             return min(self._attempts, ATTEMPTS_IF_NEVER_REACHED)
         # While other calls get through, this one is only unlucky in a crowd.
         return self._attempts * (4 if error.status == 429 and self._failed_rounds < self._attempts else 1)

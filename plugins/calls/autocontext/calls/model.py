@@ -100,6 +100,11 @@ class RoleModel:
     def features(self) -> frozenset[str]:
         return self._connection.provider.features
 
+    @property
+    def provider(self) -> Provider:
+        """What is sent through this directly is not wrapped."""
+        return self._connection.provider
+
     def billed_to(self, session: "Session") -> "RoleModel":
         """On the same connections."""
         return attrs.evolve(self, session=session, spares=tuple(spare.billed_to(session) for spare in self.spares))

@@ -50,7 +50,7 @@ class Session:
         self.agent_log: AgentLog | None = None
         """Where the calls to an agent's own program are recorded."""
         self.scope = self.account if fresh else ""
-        self._concurrency = concurrency or self.app.settings.whole_number("CONCURRENCY")
+        self.concurrency = concurrency or self.app.settings.whole_number("CONCURRENCY")
         self._connections: dict[str, Connection] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._said: set[str] = set()
@@ -107,8 +107,8 @@ class Session:
         return self._connections[place]
 
     def _pace(self, provider: Provider, route: Route) -> Connection:
-        width = 1 if provider.stateful else self._concurrency or provider.concurrency
-        most = width if self._concurrency else max(width, provider.most_concurrency)
+        width = 1 if provider.stateful else self.concurrency or provider.concurrency
+        most = width if self.concurrency else max(width, provider.most_concurrency)
         retries = route.preset.max_retries
         attempts = self.app.settings.whole_number("ATTEMPTS") or provider.attempts if retries is None else retries + 1
         return Connection(provider, width, most, Throttle(width, most), Backoff(attempts))

@@ -13,6 +13,7 @@ from autocontext.control.inputs import BadArtifactError, InvalidError, NoBaselin
 from autocontext.knowledge import Archive, Library, Shelf
 from autocontext.production_traces import prepared_home
 from autocontext.promotion import (
+    LIVE,
     PRODUCTION,
     PROMPT,
     SCHEMA,
@@ -190,6 +191,8 @@ def _require_allowed(candidate: Candidate, state: State, force: bool) -> None:
     if state not in allowed:
         raise InvalidError(
             f"It is {candidate.state} in {candidate.environment}, and can become only: {', '.join(allowed)}."
+            + f" To serve it from a gateway, add --env {LIVE}."
+            * (candidate.state == state == "active" and candidate.environment == PRODUCTION)
         )
     if state in _LIVE[1:] and candidate.identity.tainted_by and not force:
         source = candidate.identity.tainted_by[0].candidate

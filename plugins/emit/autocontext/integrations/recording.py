@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, wraps
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import msgspec
@@ -51,9 +52,11 @@ def harmless(work: Callable[P, T]) -> Callable[P, T | None]:
 class Recorder:
     """What all the calls of one client share."""
 
-    def __init__(self, provider: str, protocols: dict[str, type[Exchange]], sink: TraceSink, env: Json) -> None:
+    def __init__(
+        self, provider: str, protocols: dict[str, type[Exchange]], sink: TraceSink, env: Json, root: Path | None = None
+    ) -> None:
         self.provider, self.protocols, self.sink, self.env = provider, protocols, sink, env
-        self._root = home(None).parent
+        self._root = home(root).parent
 
     @harmless
     def begin(self, options: Any) -> "Recording | None":
@@ -78,6 +81,7 @@ class Recording:
         self.recorder, self.exchange, self.id = recorder, exchange, str(ULID())
         self.reading = False
         """Whether the application is waiting for a piece of a stream."""
+        self.metadata: Json = {}
         self.unseen = False
         """Whether it read the reply in a way that we cannot follow."""
         self._session, self._unfinished = sessions.current.get(), {os.getpid()}
@@ -130,7 +134,7 @@ class Recording:
             env=self.recorder.env,
             session=(self._session and self.recorder.hashes(self._session)) or None,
             outcome=outcome,
-            metadata={name: fact for name, fact in facts.items() if fact},
+            metadata={name: fact for name, fact in facts.items() if fact} | self.metadata,
         )
         self.recorder.sink.add(trace)
 

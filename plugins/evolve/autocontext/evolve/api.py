@@ -1,3 +1,4 @@
+from autocontext.evolve.apps import APP, Interception, Overheard
 from autocontext.evolve.arena import NO_MODEL, Arena
 from autocontext.evolve.competitors import Attempt, Competitor, total_of
 from autocontext.evolve.drafting import Draft
@@ -14,13 +15,16 @@ from autocontext.evolve.rules import Rules
 from autocontext.evolve.runs import Runs
 
 __all__ = [
+    "APP",
     "NO_MODEL",
     "Arena",
     "Attempt",
     "Brief",
     "Competitor",
     "Draft",
+    "Interception",
     "Outcome",
+    "Overheard",
     "Plan",
     "Proposal",
     "Proposer",

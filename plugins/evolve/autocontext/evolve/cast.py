@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 import attrs
 
 from autocontext.calls import ModelRef, NoProviderError, RoleModel, Route, Session
+from autocontext.evolve.apps import APP
 from autocontext.evolve.arena import NO_MODEL, Arena, arena_of
 from autocontext.evolve.competitors import Competitor, Programmed, Prompted
 from autocontext.evolve.evaluation import Evaluator
@@ -84,6 +85,8 @@ class Cast:
         if self.program:
             ref = ModelRef(PROGRAM, f"{self.program.name}@{self.code}")
             self.models["competitor"] = session.adopt("competitor", ref, self.program)
+            if self.program.app:
+                self.models[APP] = self.program.app.model = await session.model(APP, await route(APP))
         else:
             try:
                 chosen = await route("competitor")

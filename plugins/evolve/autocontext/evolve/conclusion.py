@@ -29,7 +29,7 @@ from autocontext.evolve.search import Search
 from autocontext.evolve.suspects import Suspect, find_suspects
 from autocontext.evolve.tree import Tree
 from autocontext.knowledge import ANSWER, NEAREST_BY, NEAREST_EXAMPLES, Shelf
-from autocontext.promotion import Evaluation, Registry, Trial
+from autocontext.promotion import LIVE, Evaluation, Registry, Trial
 from autocontext.records import digest
 from autocontext.text import count
 
@@ -257,6 +257,8 @@ class Conclusion:
         )
 
     def _next_command(self, verdict: RunVerdict, *, tested: bool) -> str:
+        if verdict == "promoted" and self.job.task.app:
+            return f"autoctx promotion apply {self.run.finalist} --to canary --env {LIVE}"
         if verdict == "promoted" and not self.arena:
             return f"autoctx export {self.run.id} --output {self.run.scenario}.bundle.json"
         return f"autoctx show {self.run.id}{' --best' if tested else ''}"

@@ -18,7 +18,15 @@ from autocontext.evolve.runs import Runs
 from autocontext.evolve.scoring import choose_scorer
 from autocontext.evolve.userfunctions import name_of
 from autocontext.files import read_text
-from autocontext.knowledge import CONVERSATION, MAX_PROMPT_BYTES, Prompt, Task, checked_name, component_context
+from autocontext.knowledge import (
+    CONVERSATION,
+    INSTRUCTION,
+    MAX_PROMPT_BYTES,
+    Prompt,
+    Task,
+    checked_name,
+    component_context,
+)
 from autocontext.records import digest
 from autocontext.redaction import without_secrets
 from autocontext.text import column_key, normalise
@@ -60,11 +68,13 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
         raise InputError("--pass-mark is for the rows of --must-pass.")
     given = live.functions
     program = params.program or (name_of(given.program) if given.program else "")
-    if program and params.command:
-        raise InputError("Give --program or --command, not both.")
+    if sum(map(bool, (program, params.command, params.app))) > 1:
+        raise InputError("Give one of --program, --command and --app.")
+    if params.app and (params.prompt or params.prompt_text or params.components):
+        raise InputError("An app's prompts are found by running it, so --app takes no prompt or component.")
     if (params.components or live.components) and not (program or params.command):
         raise InputError("Components are for your own agent: add --program or --command.")
-    prompt = None if program or params.command else _prompt(params, goal)
+    prompt = None if program or params.command or params.app else _prompt(params, goal)
 
     source = params.data if live.data is None else live.data
     assert source is not None
@@ -76,7 +86,11 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
     if data.system and not (params.prompt or params.prompt_text or params.components or live.components):
         params = attrs.evolve(params, prompt_text=data.system)
         prompt = prompt and Prompt.literal(data.system)
-    scorer = name_of(given.scorer) if given.scorer else params.scorer or _scorer_for(data, params.rubric, bool(prompt))
+    scorer = (
+        name_of(given.scorer)
+        if given.scorer
+        else params.scorer or _scorer_for(data, params.rubric, bool(prompt or params.app))
+    )
     if not params.expected_column:
         _require_varied_answers(data)
 
@@ -84,13 +98,15 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
     task = Task(
         name_for(params, runs), goal, columns.inputs, columns.expected, scorer, rubric, False, program, params.command
     )
-    task = attrs.evolve(task, replaced_system=data.system and digest(data.system))
     context = prompt.context(columns.inputs) if prompt else _components(params, live, goal)
+    sent = data.system or (context.text(INSTRUCTION) if prompt else "")
+    task = attrs.evolve(task, replaced_system=sent and digest(sent), app=params.app)
     if columns.conversation:
         context = context.edited(Edit("", (Item(CONVERSATION, "parameter", json.dumps(columns.conversation)),)))
     files = _lasting(params.data if live.data is None else None), _lasting(params.sealed), _lasting(params.must_pass)
     recipe = Recipe(task, context, columns, params.rules, params.repeats, params.static, *files)
-    _require_same_shape(recipe, runs)
+    if not params.app:
+        require_same_shape(recipe, runs)
     sealed, must_pass = (
         _more(path if rows is None else rows, columns)
         for rows, path in ((live.sealed, params.sealed), (live.must_pass, params.must_pass))
@@ -182,7 +198,7 @@ def name_for(params: Solve, runs: Runs) -> str:
     return f"{name}-{digest(goal)[:6]}" if taken else name
 
 
-def _require_same_shape(recipe: Recipe, runs: Runs) -> None:
+def require_same_shape(recipe: Recipe, runs: Runs) -> None:
     """A scenario's contexts are compared with one another, so they must all fit the same use."""
 
     def shape(of: Recipe) -> str:
@@ -195,3 +211,5 @@ def _require_same_shape(recipe: Recipe, runs: Runs) -> None:
             raise InputError(
                 f"The scenario {run.scenario} is {before}, but this is {shape(recipe)}. Choose another --name."
             )
+        if runs.recipe(run).task.originals != recipe.task.originals:
+            raise InputError(f"The app's prompts are not those that {run.scenario} began with. Choose another --name.")

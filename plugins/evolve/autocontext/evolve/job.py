@@ -35,10 +35,12 @@ class Recipe:
     """A drafted rubric, which the user may have edited since."""
     calibration: tuple[CalibrationExample, ...] = ()
     """Fixed when a run starts, since its scores must all be on one scale."""
+    priced: bool = False
+    """Whether an app was seen to call only models whose price is known."""
 
     def is_metered(self, max_cost: float | None) -> bool:
         """Whether a program must report what it costs."""
-        return max_cost is not None or self.rules.max_case_cost is not None
+        return self.priced or max_cost is not None or self.rules.max_case_cost is not None
 
 
 @attrs.frozen

@@ -31,6 +31,12 @@ class Solve(SearchOptions):
     prompt_text: str = param("The same, given directly.", "")
     program: str = param("Your own agent, as a function of (context, case).", "", metavar="MODULE:FN")
     command: str = param("Your own agent, as a command that reads and prints JSON.", "", local_only=True)
+    app: str = param(
+        "An unchanged app's command, whose prompts are improved on their way to the model.",
+        "",
+        metavar="COMMAND",
+        local_only=True,
+    )
     components: tuple[str, ...] = param(
         "A named text that your agent is given, to be improved. Repeatable.",
         (),

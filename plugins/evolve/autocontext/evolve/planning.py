@@ -10,6 +10,7 @@ from autocontext.context import Context, Edit
 from autocontext.datasets import split
 from autocontext.errors import InputError
 from autocontext.evolve.allowance import Allowance
+from autocontext.evolve.apps import APP
 from autocontext.evolve.cast import BASELINE, Cast
 from autocontext.evolve.drafting import Draft
 from autocontext.evolve.expense import context_tokens
@@ -100,7 +101,7 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, cast: Cast) -> Jo
     files = [found for found in (data, sealed, musts) if found]
     for found in files:
         check_cases(scorer, task.scorer, found.cases, found.source)
-    stand_in = any(models[role].route.backend.stand_in for role in ("competitor", "judge") if role in models)
+    stand_in = any(models[role].route.backend.stand_in for role in ("competitor", "judge", APP) if role in models)
     stand_in &= not arena or arena.needs_model
     environment = TRIAL + options.sandbox if options.sandbox else STAND_IN if stand_in else PRODUCTION
     searched = Runs(app.store).searched(task.name, environment)

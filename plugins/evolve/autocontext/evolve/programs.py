@@ -9,13 +9,14 @@ import json
 import shlex
 import shutil
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
 from autocontext.background import invoke
 from autocontext.errors import CallError, InputError, ProviderError
+from autocontext.evolve.apps import Application
 from autocontext.evolve.userfunctions import Function, import_function
 from autocontext.knowledge import Task
 from autocontext.models import Endpoint, Provider, Reply, Request, Usage
@@ -52,7 +53,7 @@ class Returned:
 class Program(Provider):
     def __init__(self, call: Call, task: Task, function: Function | None, *, metered: bool) -> None:
         """A `metered` program must report what each case cost."""
-        self.name = task.program or task.command
+        self.name = task.program or task.command or task.app
         self.metered = metered
         self.dearest: float | None = None
         self.first_case = asyncio.Lock()
@@ -61,7 +62,10 @@ class Program(Provider):
         self._hides_costs = False
         self._settings = call.app.settings
         self._seconds = self._settings.whole_number("TIMEOUT") or Endpoint().timeout
-        self._run = self._command(task.command) if task.command else self._function(call, task.program, function)
+        self.app = Application(call, self._argv(task.app), task.originals, self._launch) if task.app else None
+        self._run = self.app or (
+            self._command(task.command) if task.command else self._function(call, task.program, function)
+        )
 
     async def complete(self, request: Request) -> Reply:
         self._require_costs()
@@ -79,6 +83,8 @@ class Program(Provider):
         return COST_MARGIN * (self.dearest or 0) if self.metered else None
 
     def _require_costs(self) -> None:
+        if self.metered and self._hides_costs and self.app:
+            raise ProviderError(f"{self.name} called a model whose price is unknown. Give it a `price` in a preset.")
         if self.metered and self._hides_costs:
             raise ProviderError(
                 f'{self.name} reports no cost, so no ceiling on cost can be kept. Return "usage": {{"cost_usd": ...}}, '
@@ -104,34 +110,42 @@ class Program(Provider):
         return run
 
     def _command(self, command: str) -> Callable[[Json], Awaitable[object]]:
-        folder, environment = self._settings.cwd, self._settings.environ
+        argv = self._argv(command)
+
+        async def run(given: Json) -> object:
+            printed = await self._launch(argv, json.dumps(given) + "\n", {})
+            try:
+                return json.loads(printed)
+            except (ValueError, RecursionError) as error:
+                said = one_line(printed, 100)
+                raise self._crashed(f"It must print one JSON value, and log to stderr. It printed: {said}") from error
+
+        return run
+
+    def _argv(self, command: str) -> list[str]:
+        folder, path = self._settings.cwd, self._settings.environ.get("PATH")
         try:
             argv = shlex.split(command)
         except ValueError as error:
             raise InputError(f"Cannot read the command {command!r}: {error}.") from error
-        if not (argv and (shutil.which(argv[0], path=environment.get("PATH")) or shutil.which(folder / argv[0]))):
+        if not (argv and (shutil.which(argv[0], path=path) or shutil.which(folder / argv[0]))):
             raise InputError(f"Cannot run {command!r}: no such program. The command is run without a shell.")
         self.files += [folder / word for word in argv[:1] if "/" in word and not Path(word).is_absolute()]
         self.files += [folder / word for word in argv[1:] if len(word) < 200]
-        limits = Limits(self._seconds)
+        return argv
 
-        async def run(given: Json) -> object:
-            ended = await run_process(
-                argv, json.dumps(given) + "\n", cwd=folder, environment=environment, limits=limits
-            )
-            if ended.exceeded == "time":
-                raise self._timed_out()
-            if ended.exceeded:
-                raise self._crashed(f"It printed over {limits.output_bytes:,} bytes.")
-            if ended.status:
-                raise self._crashed(f"{ended.stderr.strip()}\nExit status {ended.status}.".strip())
-            try:
-                return json.loads(ended.stdout)
-            except (ValueError, RecursionError) as error:
-                said = one_line(ended.stdout, 100)
-                raise self._crashed(f"It must print one JSON value, and log to stderr. It printed: {said}") from error
-
-        return run
+    async def _launch(self, argv: Sequence[str], given: str, variables: Mapping[str, str]) -> str:
+        settings, limits = self._settings, Limits(self._seconds)
+        ended = await run_process(
+            argv, given, cwd=settings.cwd, environment={**settings.environ, **variables}, limits=limits
+        )
+        if ended.exceeded == "time":
+            raise self._timed_out()
+        if ended.exceeded:
+            raise self._crashed(f"It printed over {limits.output_bytes:,} bytes.")
+        if ended.status:
+            raise self._crashed(f"{ended.stderr.strip()}\nExit status {ended.status}.".strip())
+        return ended.stdout
 
     def _timed_out(self) -> CallError:
         return CallError(f"{self.name} did not finish in {self._seconds:g} s (AUTOCONTEXT_TIMEOUT).", billable=True)

@@ -1,5 +1,5 @@
 from autocontext.knowledge.archive import Archive, Entry, Heirloom
-from autocontext.knowledge.bundle import Bundle, Evidence, Task
+from autocontext.knowledge.bundle import Bundle, Evidence, Original, Task
 from autocontext.knowledge.library import TRIAL, Library, checked_name
 from autocontext.knowledge.loading import is_bundle_path, load
 from autocontext.knowledge.packages import Package, skill_of
@@ -39,6 +39,7 @@ __all__ = [
     "Evidence",
     "Heirloom",
     "Library",
+    "Original",
     "Package",
     "Playbook",
     "Prompt",

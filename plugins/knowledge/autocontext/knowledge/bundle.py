@@ -22,6 +22,18 @@ Input = str | Mapping[str, object] | list[Json]
 
 
 @attrs.frozen
+class Original:
+    """A text that an application sends, whose place a component takes."""
+
+    component: str
+    text: str
+    whole: bool = True
+    """False for the steady part of a prompt whose rest varies."""
+    tool: str = ""
+    """The tool that it describes. Without one, it is a system prompt."""
+
+
+@attrs.frozen
 class Task:
     """What a context is for, and how it is scored."""
 
@@ -37,14 +49,17 @@ class Task:
     command: str = ""
     """With `program`, the user's own agent: a function, or a command line. Without either, a model is prompted."""
     replaced_system: str = ""
-    """The hash of the system message that its conversations came with, whose place the context takes."""
+    """The hash of the system message that its application sends, whose place the context takes."""
     kind: str = ""
     spec: str = ""
     """For a scenario that is not a file of cases: its kind, and all that defines it, as JSON."""
+    app: str = ""
+    originals: tuple[Original, ...] = ()
+    """For an unchanged application: its command line, and what it was found to send."""
 
     @property
     def has_program(self) -> bool:
-        return bool(self.program or self.command)
+        return bool(self.program or self.command or self.app)
 
 
 @attrs.frozen

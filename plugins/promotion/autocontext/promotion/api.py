@@ -1,4 +1,5 @@
 from autocontext.promotion.candidates import (
+    LIVE,
     PRODUCTION,
     PROMPT,
     Actuator,
@@ -15,6 +16,7 @@ from autocontext.promotion.candidates import (
 )
 from autocontext.promotion.documents import VERSION, eval_run
 from autocontext.promotion.estimates import Difference, Estimate
+from autocontext.promotion.live import LiveTest
 from autocontext.promotion.paired import (
     ALPHA,
     Comparison,
@@ -34,6 +36,7 @@ from autocontext.promotion.sealed import Claim, SealedRows
 __all__ = [
     "ALPHA",
     "HIGH_BAR",
+    "LIVE",
     "LOW_BAR",
     "PRODUCTION",
     "PROMPT",
@@ -53,6 +56,7 @@ __all__ = [
     "Evaluation",
     "Identity",
     "Likeness",
+    "LiveTest",
     "PairedTest",
     "Provenance",
     "Race",

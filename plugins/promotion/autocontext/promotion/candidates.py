@@ -13,6 +13,8 @@ from autocontext.records import Json
 from autocontext.store import now
 
 PRODUCTION = "production"
+LIVE = "live"
+"""What a gateway serves. No search writes there."""
 State = Literal["candidate", "shadow", "canary", "active", "disabled", "deprecated"]
 Actuator = Literal["prompt-patch", "tool-policy", "routing-rule", "model-routing", "fine-tuned-model"]
 Author = Literal["autocontext-run", "human", "external-agent"]

@@ -76,6 +76,16 @@ class Registry:
         where = "scenario = ? AND environment = ? AND actuator = ? AND state = 'active'"
         return next(iter(self._find(where, scenario, environment, actuator)), None)
 
+    def live(self, environment: str) -> list[Candidate]:
+        """The prompts that are active or canaries there, oldest first."""
+        where = "environment = ? AND actuator = ? AND state IN ('active', 'canary') ORDER BY rowid"
+        return self._find(where, environment, PROMPT)
+
+    @property
+    def revision(self) -> int:
+        """It grows whenever a candidate changes its state."""
+        return int(self.store.read(SCHEMA).execute("SELECT max(rowid) FROM promotion_history").fetchone()[0] or 0)
+
     def standing(self, scenario: str, environment: str) -> Candidate | None:
         """The active candidate, unless it is only the prompt that someone began with."""
         active = self.active(scenario, environment)

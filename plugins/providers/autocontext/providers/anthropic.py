@@ -2,12 +2,14 @@
 
 import json
 from collections import deque
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from itertools import groupby
 
 import attrs
 
-from autocontext.models import Endpoint, Message, OnText, Reply, Request, Stop, ToolCall, Usage, embedded
-from autocontext.providers.http import HOSTED_CONCURRENCY, HttpProvider, arguments_of, bearer, settled
+from autocontext.models import Endpoint, Message, OnText, Relayed, Reply, Request, Stop, ToolCall, Usage, embedded
+from autocontext.providers.http import HOSTED_CONCURRENCY, HttpProvider, bearer, settled
 from autocontext.providers.schemas import without_bounds
 from autocontext.records import Json
 
@@ -30,17 +32,26 @@ _STOPS: dict[str, Stop] = {
 class Anthropic(HttpProvider):
     path = "/v1/messages"
     price_list = "anthropic"
+    relays = frozenset((path, f"{path}/count_tokens"))
     most_concurrency = HOSTED_CONCURRENCY
 
     def __init__(self, endpoint: Endpoint) -> None:
         headers = {**bearer(endpoint), "anthropic-version": VERSION}
         super().__init__(endpoint, endpoint.base_url.removesuffix("/v1"), headers)
+        self._key = endpoint.api_key
         self._prefixes: deque[int] = deque(maxlen=PREFIXES_REMEMBERED)
 
     async def complete(self, request: Request) -> Reply:
         if request.max_tokens > LONGEST_WHOLE_REPLY:
             return await self.stream(request, lambda text: None)
         return await super().complete(request)
+
+    def relay(self, path: str, body: Json, headers: Mapping[str, str]) -> AbstractAsyncContextManager[Relayed]:
+        """A body is written for its client's version of the API, and the earlier one wants the key elsewhere."""
+        version = headers.get("anthropic-version", VERSION)
+        passed = {"anthropic-version": version, "anthropic-beta": headers.get("anthropic-beta", "")}
+        passed |= {"authorization": "", "x-api-key": self._key} if version < VERSION else {}
+        return self.transport.relay(path, body | self.extra, passed)
 
     def body(self, request: Request, *, streamed: bool) -> Json:
         # This version of the API refuses any sampling parameter.
@@ -53,6 +64,10 @@ class Anthropic(HttpProvider):
                 for tool in request.tools
             ]
             body |= _CACHE  # A conversation with tools comes back a little longer each time.
+            if request.tool_choice:
+                body["tool_choice"] = {"type": "any" if request.tool_choice == "required" else request.tool_choice}
+        if request.stop:
+            body["stop_sequences"] = request.stop
         if request.schema:
             body["output_config"] = {"format": {"type": "json_schema", "schema": without_bounds(request.schema)}}
         if request.effort:
@@ -85,7 +100,7 @@ class Anthropic(HttpProvider):
         blocks += [{"type": "text", "text": message.content}] if message.content else []
         if message.role == "tool":
             return [{"type": "tool_result", "tool_use_id": message.tool_call_id, "content": blocks}]
-        used = ({"type": "tool_use", "id": c.id, "name": c.name, "input": arguments_of(c)} for c in message.tool_calls)
+        used = ({"type": "tool_use", "id": c.id, "name": c.name, "input": c.parsed} for c in message.tool_calls)
         return [*blocks, *used]
 
     def read(self, body: Json) -> Reply:

@@ -17,13 +17,17 @@ class Dialect:
     usage_on_request: bool = True
     """Whether a stream must be asked for its usage. Some refuse the question."""
     cache_key: bool = False
+    responses: bool = False
+    """Whether it also has the Responses API."""
     states_cost: bool = False
     owner: str = ""
     """What its model list says in `owned_by`, which tells it from anything else on a common port."""
 
 
 # Reasoning models refuse a temperature, and only the older families never reason.
-_OPENAI = Dialect("openai", length_field="max_completion_tokens", takes_temperature=("gpt-3", "gpt-4", "ft:gpt-4"))
+_OPENAI = Dialect(
+    "openai", length_field="max_completion_tokens", takes_temperature=("gpt-3", "gpt-4", "ft:gpt-4"), responses=True
+)
 DIALECTS = {
     "openai": attrs.evolve(_OPENAI, cache_key=True),
     "azure-openai": attrs.evolve(_OPENAI, price_list="azure"),

@@ -1,8 +1,7 @@
 """What the providers that speak HTTP have in common."""
 
-import json
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Protocol
 
 from autocontext.errors import InputError
 from autocontext.models import Endpoint, OnText, Provider, Reply, Request, Stop, Tool, ToolCall, Usage
@@ -69,11 +68,3 @@ def as_function(tool: Tool) -> Json:
 def settled(stop: Stop | None, calls: list[ToolCall]) -> tuple[Stop, tuple[ToolCall, ...]]:
     """The calls of a reply that was cut off or refused must not be run."""
     return (stop, ()) if stop else ("tool_calls" if calls else "complete", tuple(calls))
-
-
-def arguments_of(call: ToolCall) -> Any:
-    """For the APIs that want an object back, whatever the model wrote."""
-    try:
-        return found if isinstance(found := json.loads(call.arguments), dict) else {}
-    except (ValueError, RecursionError):
-        return {}

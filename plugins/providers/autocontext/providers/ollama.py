@@ -10,7 +10,7 @@ import attrs
 
 from autocontext.errors import RejectedError
 from autocontext.models import Embeddings, Endpoint, Message, OnText, Reply, Request, ToolCall, Usage, embedded
-from autocontext.providers.http import HttpProvider, arguments_of, as_function, bearer, settled
+from autocontext.providers.http import HttpProvider, as_function, bearer, settled
 from autocontext.records import Json
 
 SMALLEST_WINDOW = 4096
@@ -60,11 +60,13 @@ class Ollama(HttpProvider):
 
     def body(self, request: Request, *, streamed: bool) -> Json:
         options: Json = {"num_predict": request.max_tokens, "temperature": request.temperature}
+        if request.stop:
+            options["stop"] = request.stop
         if request.model in self._windows:
             options["num_ctx"] = self._windows[request.model]
         names = {call.id: call.name for message in request.messages for call in message.tool_calls}
         optional = {
-            "tools": list(map(as_function, request.tools)),
+            "tools": request.tool_choice != "none" and list(map(as_function, request.tools)),
             "format": request.schema,
         }
         return {
@@ -131,7 +133,7 @@ class _Assembly:
 def _message(message: Message, names: dict[str, str]) -> Json:
     optional = {
         "images": [embedded(url)[1] for url in message.images],
-        "tool_calls": [{"function": {"name": c.name, "arguments": arguments_of(c)}} for c in message.tool_calls],
+        "tool_calls": [{"function": {"name": c.name, "arguments": c.parsed}} for c in message.tool_calls],
         "tool_name": names.get(message.tool_call_id),
     }
     return {"role": message.role, "content": message.content} | {key: value for key, value in optional.items() if value}

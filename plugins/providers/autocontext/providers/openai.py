@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from urllib.parse import urlsplit
 
 import attrs
 
 from autocontext.errors import RejectedError
-from autocontext.models import Embeddings, Endpoint, Message, OnText, Reply, Request, Stop, ToolCall, Usage
+from autocontext.models import Embeddings, Endpoint, Message, OnText, Relayed, Reply, Request, Stop, ToolCall, Usage
 from autocontext.providers.dialects import dialect_of
 from autocontext.providers.http import HOSTED_CONCURRENCY, HttpProvider, as_function, bearer, settled
 from autocontext.providers.schemas import is_strict, without_bounds
@@ -36,6 +37,11 @@ class ChatCompletions(HttpProvider):
         self.price_list = dialect.price_list
         self.max_tokens, self.most_concurrency = (4096, HOSTED_CONCURRENCY) if dialect.hosted else (2048, 0)
         self._reasoning_models: set[str] = set()
+        self.relays = frozenset(("/v1/chat/completions", "/v1/embeddings", *["/v1/responses"] * dialect.responses))
+
+    def relay(self, path: str, body: Json, headers: Mapping[str, str]) -> AbstractAsyncContextManager[Relayed]:
+        passed = {"openai-beta": headers.get("openai-beta", "")}
+        return self.transport.relay(path.removeprefix("/v1"), body | self.extra, passed)
 
     async def complete(self, request: Request) -> Reply:
         return await self._adapting(super().complete, request)
@@ -65,6 +71,9 @@ class ChatCompletions(HttpProvider):
             body["temperature"] = request.temperature
         if request.tools:
             body["tools"] = list(map(as_function, request.tools))
+            body |= {"tool_choice": request.tool_choice} if request.tool_choice else {}
+        if request.stop:
+            body["stop"] = request.stop
         if request.schema:
             schema = without_bounds(request.schema) if dialect.hosted else request.schema
             described = {"name": "reply", "schema": schema, "strict": is_strict(schema)}

@@ -5,7 +5,7 @@ import json
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from email.utils import parsedate_to_datetime
 from functools import cache
 from ssl import SSLContext
@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import httpx
 
 from autocontext.errors import AutoctxError, CallError, ProviderError, RejectedError, TransientError
+from autocontext.models import Relayed
 from autocontext.records import Json
 from autocontext.redaction import redact
 from autocontext.text import one_line
@@ -22,6 +23,7 @@ T = TypeVar("T")
 CONNECT_SECONDS = 10
 PROBE_SECONDS = 2
 MOST_BYTES = 200_000_000
+_USUAL_HEADERS = {"content-type": "application/json", "accept-encoding": "gzip", "user-agent": "autoctx"}
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _ADVICE = {
@@ -40,7 +42,8 @@ _NO_IMAGES = "image input is not supported"
 class Transport:
     def __init__(self, base_url: str, headers: Mapping[str, str], timeout: float, query: str = "") -> None:
         self.base_url = base_url
-        self._headers, self._timeout, self._query = headers, timeout, query and f"?{query}"
+        self._headers = _USUAL_HEADERS | {name.lower(): value for name, value in headers.items()}
+        self._timeout, self._url = timeout, cache(lambda path: httpx.URL(base_url + path + (query and f"?{query}")))
         # One small client per call in flight: a single large httpx pool is several times slower.
         self._idle: list[httpx.AsyncClient] = []
 
@@ -72,23 +75,48 @@ class Transport:
             await self._idle.pop().aclose()
 
     @asynccontextmanager
+    async def relay(self, path: str, body: Json, headers: Mapping[str, str]) -> AsyncIterator[Relayed]:
+        """`headers` replace our own, and an empty one is left out. The time-out is for each silence."""
+
+        async def chunks() -> AsyncIterator[bytes]:
+            async for chunk in self._chunks(response):
+                deadline.reschedule(asyncio.get_running_loop().time() + self._timeout)
+                yield chunk
+
+        async with self._response(path, body, headers) as (response, deadline):
+            yield Relayed(response.status_code, response.headers, chunks())
+
+    @asynccontextmanager
     async def _reply(self, path: str, body: Json | None) -> AsyncIterator[httpx.Response]:
-        client, method = self._idle.pop() if self._idle else self._new_client(), "GET" if body is None else "POST"
-        content = None if body is None else json.dumps(body, separators=(",", ":"))
+        async with self._response(path, body, {}) as (response, _):
+            if not response.is_success:
+                raise self._failure(response, b"".join([chunk async for chunk in self._chunks(response)]))
+            if response.headers.get("content-type", "").startswith("text/html"):
+                raise ProviderError(f"{self.base_url} answered with a web page. Check the base URL.")
+            try:
+                yield response
+            except _UNREADABLE as error:
+                message = f"{self.base_url} sent an unreadable reply: {_detail(str(error))}."
+                raise TransientError(message, status=response.status_code, billable=True) from error
+
+    @asynccontextmanager
+    async def _response(
+        self, path: str, body: Json | None, headers: Mapping[str, str]
+    ) -> AsyncIterator[tuple[httpx.Response, asyncio.Timeout]]:
+        client = self._idle.pop() if self._idle else httpx.AsyncClient(verify=_tls())
+        request = httpx.Request(
+            "GET" if body is None else "POST",
+            self._url(path),
+            headers={name: value for name, value in (self._headers | dict(headers)).items() if value},
+            content=None if body is None else json.dumps(body, separators=(",", ":")),
+            extensions={"timeout": {"connect": CONNECT_SECONDS}},
+        )
         try:
             async with (
-                asyncio.timeout(self._timeout),
-                client.stream(method, self.base_url + path + self._query, content=content) as response,
+                asyncio.timeout(self._timeout) as deadline,
+                aclosing(await client.send(request, stream=True)) as response,
             ):
-                if not response.is_success:
-                    raise self._failure(response, b"".join([chunk async for chunk in self._chunks(response)]))
-                if response.headers.get("content-type", "").startswith("text/html"):
-                    raise ProviderError(f"{self.base_url} answered with a web page. Check the base URL.")
-                try:
-                    yield response
-                except _UNREADABLE as error:
-                    message = f"{self.base_url} sent an unreadable reply: {_detail(str(error))}."
-                    raise TransientError(message, status=response.status_code, billable=True) from error
+                yield response, deadline
         except _NEVER_SENT as error:
             raise TransientError(f"Cannot reach {self.base_url}: {error}. Is the server running?") from error
         except TimeoutError as error:
@@ -116,10 +144,6 @@ class Transport:
             message = f"{self.base_url} failed while answering: {_detail(content.decode())}."
             raise TransientError(message, status=httpx.codes.OK, billable=True)
         return found
-
-    def _new_client(self) -> httpx.AsyncClient:
-        headers = {"content-type": "application/json", **self._headers}
-        return httpx.AsyncClient(headers=headers, verify=_tls(), timeout=httpx.Timeout(None, connect=CONNECT_SECONDS))
 
     def _failure(self, response: httpx.Response, content: bytes) -> AutoctxError:
         status, text = response.status_code, content.decode(errors="replace")

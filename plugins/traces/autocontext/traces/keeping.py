@@ -128,7 +128,21 @@ async def feedback(params: Feedback, call: Call) -> Noted:
 def add_feedback(trace: str, **given: Any) -> None:
     """Takes `correction`, `thumbs`, `rating` and `comment`."""
     with App() as app:
-        _record(app, [("", parameters({"trace": trace, **given}, Feedback))])
+        record_feedback(app, {"trace": trace, **given})
+
+
+def record_feedback(app: App, given: Json) -> str:
+    """The id of the trace."""
+    return _record(app, [("", parameters(given, Feedback))])[0]
+
+
+def score_of(feedback: Json) -> float | None:
+    """From 0 to 1, for what was recorded here. A reply that needed a correction was wrong."""
+    if feedback["kind"] == "rating":
+        return float(feedback["score"] - 1) / (BEST_RATING - 1)
+    return (
+        float(feedback["score"]) if feedback["kind"] == "thumbs" else 0.0 if feedback["kind"] == "correction" else None
+    )
 
 
 def _record(app: App, given: Sequence[tuple[str, Feedback]]) -> tuple[str, ...]:

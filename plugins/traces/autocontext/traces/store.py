@@ -112,6 +112,15 @@ class Traces:
         sql = "INSERT OR IGNORE INTO traces_feedback SELECT id, ?, ? FROM traces_traces WHERE id = ?"
         self.store.open(SCHEMA).execute(sql, [digest(feedback)[:16], json.dumps(feedback), trace_id])
 
+    def feedback_after(self, place: int, marked: str) -> list[tuple[int, Json, Json]]:
+        """In the order it came: its place, itself, and what its trace's metadata has under `marked`."""
+        sql = """
+            SELECT traces_feedback.rowid, feedback, json_extract(traces_traces.trace, ?)
+            FROM traces_feedback CROSS JOIN traces_traces ON traces_feedback.trace = id
+            WHERE traces_feedback.rowid > ? ORDER BY traces_feedback.rowid"""
+        rows = self.store.read(SCHEMA).execute(sql, [f"$.metadata.{marked}", place]).fetchall()
+        return [(at, json.loads(given), json.loads(mark or "{}")) for at, given, mark in rows]
+
     def find(self, name: str) -> str | None:
         """The id of the trace with this id, or with this id of the provider's reply."""
         sql = "SELECT id FROM traces_traces WHERE id = upper(?1) OR response = ?1 LIMIT 2"

@@ -84,7 +84,6 @@ class Console(Textual[None]):
             self.query_one(f"#{name}").border_title = title
         self.query_one(DataTable).add_columns("Run", "Scenario", "Outcome", "Score", "Gens", "Calls", "Cost")
         self._list_commands()
-        self._say(f"Activity: {self._setting}", "dim")
         self._say(HELP, "dim")
         self.run_worker(self._watch_runs())
         self.run_worker(self._follow())
@@ -242,6 +241,8 @@ class Console(Textual[None]):
                     self._say(f"{trouble} Trying again.", "red")
                 await asyncio.sleep(REFRESH_SECONDS)
                 continue
+            if cursor is None:
+                self._focus_feed([])
             cursor, trouble = found["next"], ""
             for envelope in found["events"]:
                 if line := self._setting.line(envelope):

@@ -1,4 +1,14 @@
 from autocontext.web.guard import MOST_BODY_BYTES, Guard
-from autocontext.web.serving import NotFoundError, json_app, json_body, json_response, refused, serve
+from autocontext.web.serving import NotFoundError, json_app, json_body, json_response, listening, refused, serve
 
-__all__ = ["MOST_BODY_BYTES", "Guard", "NotFoundError", "json_app", "json_body", "json_response", "refused", "serve"]
+__all__ = [
+    "MOST_BODY_BYTES",
+    "Guard",
+    "NotFoundError",
+    "json_app",
+    "json_body",
+    "json_response",
+    "listening",
+    "refused",
+    "serve",
+]

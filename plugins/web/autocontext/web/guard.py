@@ -1,7 +1,7 @@
 """Keeps web pages and other machines away from a local server."""
 
 import hmac
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import attrs
 from starlette.exceptions import HTTPException
@@ -26,14 +26,17 @@ class Guard:
     """Paths that need no token."""
     limits: Mapping[str, int] = attrs.Factory(dict)
     """For paths that take larger bodies."""
+    most_bytes: int = MOST_BODY_BYTES
+    complaint: Callable[[HTTPConnection, int, str], object] = lambda request, status, why: {"ok": False, "error": why}
+    """The JSON of a refusal."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self.app(scope, receive, send)
         elif refusal := self._refusal(HTTPConnection(scope)):
-            await JSONResponse({"ok": False, "error": refusal[1]}, refusal[0])(scope, receive, send)
+            await JSONResponse(self.complaint(HTTPConnection(scope), *refusal), refusal[0])(scope, receive, send)
         else:
-            await self.app(scope, _limited(receive, self.limits.get(scope["path"], MOST_BODY_BYTES)), send)
+            await self.app(scope, _limited(receive, self.limits.get(scope["path"], self.most_bytes)), send)
 
     def _refusal(self, request: HTTPConnection) -> tuple[int, str] | None:
         headers, path = request.headers, request.scope["path"]
@@ -48,9 +51,15 @@ class Guard:
         if scheme.lower() != "bearer":
             # A page cannot give a socket headers.
             offered = request.query_params.get("token", "") if request.scope["type"] == "websocket" else ""
-        if self.token and path not in self.public and not hmac.compare_digest(offered.encode(), self.token.encode()):
+        # The models' own SDKs send a key in other headers.
+        keys = (key.encode() for key in (offered, headers.get("x-api-key", ""), headers.get("api-key", "")))
+        if (
+            self.token
+            and path not in self.public
+            and not any(hmac.compare_digest(k, self.token.encode()) for k in keys)
+        ):
             return 401, "Send the server's token, as: Authorization: Bearer TOKEN"
-        length, most = headers.get("content-length", ""), self.limits.get(path, MOST_BODY_BYTES)
+        length, most = headers.get("content-length", ""), self.limits.get(path, self.most_bytes)
         return (413, _too_large(most)) if length.isdecimal() and int(length) > most else None
 
 

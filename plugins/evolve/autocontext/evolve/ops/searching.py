@@ -8,9 +8,10 @@ import attrs
 
 from autocontext.calls import DEFAULT_MAX_COST, ModelOptions, NoProviderError, Roles, Route, Session
 from autocontext.errors import InputError
+from autocontext.evolve.apps import APP
 from autocontext.evolve.arena import arena_of
 from autocontext.evolve.cast import BASELINE, Cast, Functions
-from autocontext.evolve.drafting import Draft, Live, draft
+from autocontext.evolve.drafting import Draft, Live, draft, require_same_shape
 from autocontext.evolve.job import Job
 from autocontext.evolve.naming import draft_named, moved, scenario_named
 from autocontext.evolve.options import SearchOptions, Solve
@@ -23,6 +24,7 @@ from autocontext.evolve.planning import (
     require_provable_margin,
     require_rows,
 )
+from autocontext.evolve.probing import probed
 from autocontext.evolve.report import Report
 from autocontext.evolve.runner import Runner
 from autocontext.evolve.runs import Run, Runs
@@ -119,8 +121,13 @@ async def begin(call: Call, params: Solve, live: Live) -> Report | Plan:
         # An agent of ours knows its own texts.
         live = attrs.evolve(live, components=own())
     if params.data or live.data is not None:
-        return await start(call, draft(params, live, Runs(call.app.store)), params, live.functions)
-    return await start(call, await draft_without_data(call, params, live), params, live.functions)
+        drafted = draft(params, live, Runs(call.app.store))
+    else:
+        drafted = await draft_without_data(call, params, live)
+    if params.app:
+        drafted = await probed(call, drafted, params)
+        require_same_shape(drafted.recipe, Runs(call.app.store))
+    return await start(call, drafted, params, live.functions)
 
 
 async def start(
@@ -208,7 +215,7 @@ async def carry_on(call: Call, name: str, given: Functions) -> Report:
             calibration=job.recipe.calibration,
         )
         async with Session(call, run_id, concurrency=job.concurrency) as session:
-            others = [role for role in job.models if role != "competitor"]
+            others = [role for role in job.models if role not in ("competitor", APP)]
             roles = Roles(call.app, ModelOptions())
 
             async def route(role: str) -> Route:

@@ -192,7 +192,7 @@ async def _answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, 
         ceiling = Ceiling.of(params.max_calls, params.max_cost, models.values())
         session.budget.ceiling = ceiling
         if (
-            needed := len(data.cases) * (len(models) - 1 + replies_needed(bundle.renderer, data.cases))
+            needed := len(data.cases) * (("judge" in models) + replies_needed(bundle.renderer, data.cases))
         ) > ceiling.calls:
             raise InputError(
                 f"That may take {needed:,} calls, and the ceiling is {ceiling.calls:,}. Raise --max-calls."
@@ -217,10 +217,12 @@ def _task(params: _Serve, bundle: Bundle, *, score: bool) -> Task:
         *([f"--program {task.program}"] if task.program and not named_agent else []),
         *([f"--command {shlex.quote(task.command)}"] if task.command and not named_agent else []),
     ]
+    if task.app and not named_agent and is_bundle_path(params.name):
+        raise InputError(f"A bundle file cannot run an app. In its project, name the scenario: {task.name}")
     if unvouched and is_bundle_path(params.name):
         raise InputError(f"A bundle file cannot run code by itself. If you trust it, add {' '.join(unvouched)}")
     if named_agent:
-        task = attrs.evolve(task, program=params.program, command=params.command)
+        task = attrs.evolve(task, program=params.program, command=params.command, app="")
     return attrs.evolve(task, scorer=(params.scorer or task.scorer) if score else "own")
 
 

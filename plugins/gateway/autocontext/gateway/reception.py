@@ -1,0 +1,92 @@
+"""Receives a live call: admits it, finds its context and begins its trace."""
+
+from collections.abc import Callable
+from functools import cached_property
+from urllib.parse import quote
+
+from autocontext.app import App
+from autocontext.errors import AutoctxError
+from autocontext.gateway import swapping
+from autocontext.gateway.canary import MARK
+from autocontext.gateway.clerk import Clerk
+from autocontext.gateway.options import Options
+from autocontext.gateway.outlet import Outlet
+from autocontext.gateway.swapping import Steered
+from autocontext.gateway.wires import WIRES, Wire
+from autocontext.integrations import Recorder, Recording, autocontext_session
+from autocontext.production_traces import hash_user_id, install_salt
+from autocontext.records import Json, digest
+from autocontext.text import one_line
+from autocontext.traces import Redactor
+
+MOST_NOTICES = 20
+UNMATCHED = "unmatched"
+_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
+"""Or redaction could take a hash for a card or phone number."""
+
+
+class Reception:
+    def __init__(self, app: App, options: Options, clerk: Clerk, say: Callable[[str], None]) -> None:
+        self._app, self._options, self._clerk, self._say = app, options, clerk, say
+        env = {"environmentTag": options.env, "appId": app.settings.get("APP_ID") or "gateway"}
+        self._recorders = {kind.vendor: Recorder(kind.vendor, {}, clerk, env, app.settings.root) for kind in WIRES}
+        self._noticed: set[str] = set()
+        self._revision: object = None
+        self.unmatched = 0
+
+    def receive(self, wire: Wire, outlet: Outlet) -> tuple[Steered, Recording]:
+        self._clerk.meter.admit()
+        headers = outlet.request.headers
+        user, session = headers.get("x-autoctx-user") or wire.user, headers.get("x-autoctx-session")
+        with autocontext_session(user_id=user or None, session_id=session):
+            recording = Recording(self._recorders[wire.vendor], wire.exchange(wire.body))
+        steered, served = Steered(wire), "none"
+        with self._clerk.harmless("apply a context"):
+            if self._clerk.lineups:
+                steered, served = self._steer(wire, user or session or "", recording.metadata)
+        outlet.headers["x-autoctx-context"] = served
+        if not self._options.no_record:
+            outlet.headers["x-autoctx-trace"] = recording.id
+        return steered, recording
+
+    def failed(self, error: AutoctxError) -> None:
+        """The client is told, and the trace says why."""
+
+    def _steer(self, wire: Wire, user: str, metadata: Json) -> tuple[Steered, str]:
+        for lineup in self._clerk.lineups:
+            active, canary = (
+                one if one and swapping.fits(wire, one.bundle) else None for one in (lineup.active, lineup.canary)
+            )
+            if not (active or canary):
+                continue
+            mark: Json = {}
+            if canary:
+                # Without a user's id, a conversation is known by how it began.
+                who = hash_user_id(user or next(iter(wire.said()), ""), self._salt)[:16].translate(_AS_LETTERS)
+                mark = {"trial": lineup.trial, "user": who, "canary": lineup.takes(who, self._options.canary_share)}
+            if not (entry := canary if mark.get("canary") else active):
+                metadata[MARK] = mark
+                return Steered(wire), "none"
+            steered, candidate = swapping.steered(wire, entry.bundle), entry.candidate
+            metadata[MARK] = mark | {"scenario": candidate.scenario, "candidate": candidate.id}
+            return steered, f"{quote(candidate.scenario)}/{candidate.id}" + "; canary" * (entry is canary)
+        self._notice(wire)
+        return Steered(wire), UNMATCHED
+
+    def _notice(self, wire: Wire) -> None:
+        self.unmatched += 1
+        if self._revision is not self._clerk.lineups:
+            self._revision, self._noticed = self._clerk.lineups, set()
+        text = slot.text if (slot := wire.system()) else ""
+        if len(self._noticed) < MOST_NOTICES and (key := digest(text)) not in self._noticed:
+            self._noticed.add(key)
+            names = ", ".join(lineup.scenario for lineup in self._clerk.lineups)
+            opening = one_line(Redactor.of(self._app.settings).text(text[:1000]), 60)
+            self._say(
+                f"A call was passed through untouched, since its prompt, tools or shape are not those that {names} was "
+                f"measured on. If the app has changed, solve it again. Its prompt is {opening!r}."
+            )
+
+    @cached_property
+    def _salt(self) -> str:
+        return install_salt(self._app.settings.root)
