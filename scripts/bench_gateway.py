@@ -1,4 +1,4 @@
-"""The gateway beside the LiteLLM proxy, each alone on one core, before one loopback upstream: bench_gateway.py LITELLM"""
+"""The gateway beside the LiteLLM proxy, each alone on one core: bench_gateway.py LITELLM"""
 
 import asyncio
 import json

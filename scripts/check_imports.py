@@ -9,7 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 FLOORS = [
-    ["gateway", "mcp", "server", "tui"],
+    ["gateway", "mcp", "queue", "server", "tui"],
     ["experiments"],
     ["missions", "scenarios"],
     ["a2a", "analyze", "control", "evolve", "flows", "instrument", "investigate", "setup", "simulate"],

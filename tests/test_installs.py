@@ -84,7 +84,7 @@ def test_uv_tool_from_a_git_url(kit, clone):
 
 
 def test_the_kernel_with_one_plugin(clone, env):
-    run(env / "pip", "install", "./kernel", "./plugins/mcp", cwd=clone)
+    run(env / "pip", "install", "./kernel", *(f"./plugins/{name}" for name in ("mcp", "doors", "web")), cwd=clone)
     shutil.rmtree(clone)
     assert plugins(env) == {"mcp"}
     assert "solve" not in run(env / "autoctx", "--help")

@@ -82,7 +82,8 @@ def test_messages(gateways, server, provider, streamed):
             return stream.get_final_message()
 
     first = ask(ASKED)
-    assert (first.stop_reason, (used := first.content[-1]).input) == ("tool_use", {"city": "Oslo"})
+    used = first.content[-1]
+    assert (first.stop_reason, used.input) == ("tool_use", {"city": "Oslo"})
     result = {"type": "tool_result", "tool_use_id": used.id, "content": "12"}
     done = ask([*ASKED, {"role": "assistant", "content": first.content}, {"role": "user", "content": [result]}])
     assert (done.content[0].text, done.stop_reason, done.usage.input_tokens, done.usage.output_tokens) == (
@@ -257,9 +258,8 @@ def test_a_client_that_hangs_up_cancels_the_upstream_call(gateways, path):
         front = gateways.open(model="m", base_url=f"http://127.0.0.1:{silent.getsockname()[1]}")
         body = json.dumps({"model": "m", "messages": [ASKED[0] | {"id": "1"}]})
         with socket.create_connection(("127.0.0.1", httpx.URL(front.url).port)) as client:
-            client.sendall(
-                f"POST {path} HTTP/1.1\r\nhost: localhost\r\nx-api-key: {front.token}\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode()
-            )
+            headers = f"host: localhost\r\nx-api-key: {front.token}\r\ncontent-length: {len(body)}"
+            client.sendall(f"POST {path} HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode())
             silent.settimeout(20)
             upstream, _ = silent.accept()
             upstream.settimeout(20)
