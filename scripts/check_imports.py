@@ -10,8 +10,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 FLOORS = [
     ["gateway", "mcp", "queue", "server", "tui"],
-    ["experiments"],
-    ["missions", "scenarios"],
+    ["experiments", "monitors"],
+    ["missions", "scenarios", "train"],
     ["a2a", "analyze", "control", "evolve", "flows", "instrument", "investigate", "setup", "simulate"],
     ["agents", "clis", "judge", "knowledge", "traces", "worlds"],
     [

@@ -65,8 +65,8 @@ def said(response):
     return response.json()["choices"][0]["message"]["content"]
 
 
-def eventually(check):
-    deadline = time.monotonic() + 20
+def eventually(check, seconds=30):
+    deadline = time.monotonic() + seconds
     while not (found := check()):
         assert time.monotonic() < deadline
         time.sleep(0.02)

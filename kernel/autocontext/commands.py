@@ -4,7 +4,7 @@ import asyncio
 import json
 import signal
 import sys
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from types import NoneType, UnionType
@@ -14,11 +14,11 @@ import attrs
 import click
 
 from autocontext.app import App
-from autocontext.errors import AutoctxError
+from autocontext.errors import AutoctxError, InputError
 from autocontext.hooks import Offer, Op
 from autocontext.operations import Call, Documented, Operation, Result
 from autocontext.plugins import Plugins
-from autocontext.records import unstructure
+from autocontext.records import Json, unstructure
 from autocontext.redaction import redact
 from autocontext.terminal import Terminal
 from autocontext.text import printable
@@ -33,7 +33,7 @@ def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
     operation = Operation.load(entry, plugins)
 
     def run(as_json: bool, layout: str = "", **given: object) -> None:
-        arguments = {name: value for name, value in given.items() if value not in (None, ())}
+        arguments = given_in(given)
         # A print in a user's scorer or extension must not end up in the result.
         with (
             redirect_stdout(sys.stderr),
@@ -59,6 +59,28 @@ def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
 def options_of(params: type[Any]) -> list[click.Parameter]:
     fields = sorted(attrs.fields(params), key=lambda field: field.inherited and not field.metadata.get("positional"))
     return list(map(_parameter, fields))
+
+
+def given_in(options: Mapping[str, object]) -> Json:
+    return {name: value for name, value in options.items() if value not in (None, ())}
+
+
+def op_in(words: Sequence[str], ops: Mapping[str, Op]) -> tuple[Op, list[str]]:
+    """The operation that a command line names, and the rest of its words."""
+    for length in range(len(words), 0, -1):
+        if op := ops.get(" ".join(words[:length])):
+            return op, list(words[length:])
+    raise InputError(f"There is no command {' '.join(words[:2])!r} here.")
+
+
+def arguments_of(op: Op, words: Sequence[str], plugins: Plugins) -> Json:
+    """As the command line would read them."""
+    try:
+        given = command_for(op, plugins).make_context(op.name, list(words), help_option_names=[]).params
+    except click.ClickException as error:
+        raise InputError(error.format_message()) from error
+    wanted = {name: value for name, value in given_in(given).items() if name not in ("as_json", "layout")}
+    return dict(unstructure({name: value for name, value in wanted.items() if value is not False}))
 
 
 async def _until_terminated(work: Coroutine[Any, Any, Result]) -> Result:

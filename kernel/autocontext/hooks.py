@@ -118,6 +118,16 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec
+    def trainers(self) -> list[Offer]:
+        """Backends of `train`. A target is a `Trainer`."""
+        raise NotImplementedError
+
+    @hookspec
+    def couriers(self) -> list[Offer]:
+        """By an operation's name, what lets another machine's worker do it. A target is a `Courier`."""
+        raise NotImplementedError
+
+    @hookspec
     def detectors(self) -> list[Offer]:
         """Kinds of client that `instrument` wraps. A target is a `Detector`."""
         raise NotImplementedError

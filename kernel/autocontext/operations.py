@@ -5,7 +5,7 @@ import json
 import sqlite3
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_type_hints
 
 import attrs
 
@@ -108,7 +108,8 @@ def parameters(arguments: Mapping[str, object], kind: type[P]) -> P:
     try:
         return structure(dict(arguments), kind)
     except ValueError as error:
-        raise InputError(f"Invalid arguments: {error}") from error
+        known = f". It takes: {', '.join(attrs.fields_dict(cast(Any, kind)))}." if "extra fields" in str(error) else ""
+        raise InputError(f"Invalid arguments: {error}{known}") from error
 
 
 @attrs.frozen

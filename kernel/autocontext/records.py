@@ -81,8 +81,8 @@ def structure_known(data: Json, kind: type[T]) -> T:
 
 
 def _explain(error: BaseException, kind: type | None) -> str:
-    if get_origin(kind) is Literal:
-        return f"expected one of {', '.join(map(str, get_args(kind)))}"
+    for literal in (one for one in (kind, *get_args(kind)) if get_origin(one) is Literal):
+        return f"expected one of {', '.join(map(str, get_args(literal)))}"
     return (
         str(error.args[0])
         if type(error) is ValueError or isinstance(error, InputError)

@@ -84,7 +84,7 @@ def test_resume_repeats_only_the_calls_in_flight(kit, server, monkeypatch, solve
 
 def test_two_processes_cannot_own_one_run_and_a_third_can_watch(kit, server, solve):
     process, release = start_and_hold(server, solve, after=20)
-    assert kit.json("status")["status"] == "running"
+    assert kit.json("list")["runs"][0]["status"] == "running"
     assert "already running" in kit.run("resume", "job").stderr
     assert "already running" in kit.run(*solve, "--run-id", "job").stderr
     release.set()
@@ -101,7 +101,7 @@ def test_a_run_that_failed_on_its_key_resumes_and_the_key_is_nowhere(kit, server
         completion(f"Your key is {KEY}"), failure(503, KEY, retry_after_ms=1), failure(401, f"Bad key {KEY}")
     )
     failed = kit.run(*solve, "--run-id", "job", "--concurrency", 1, "--prompt-text", f"Name the depot. {KEY}")
-    assert (failed.exit_code, len(server.requests), kit.json("status")["status"]) == (3, 3, "failed")
+    assert (failed.exit_code, len(server.requests), kit.json("list")["runs"][0]["status"]) == (3, 3, "failed")
     server.respond = answer
     resumed = kit.run("resume", "job")
     assert resumed.stdout.startswith("Promoted")

@@ -268,7 +268,7 @@ def test_a_rejected_row_is_left_out_not_scored(kit, solve):
 def test_a_model_that_never_answers_fails_the_run(kit, solve):
     provider = kit.model(lambda request: Reply("", stop="truncated"))
     result = kit.run(*solve)
-    assert (result.exit_code, len(provider.requests), kit.json("status")["status"]) == (3, 8, "failed")
+    assert (result.exit_code, len(provider.requests), kit.json("list")["runs"][0]["status"]) == (3, 8, "failed")
     assert "--max-tokens" in result.stderr
 
 

@@ -80,6 +80,13 @@ def test_a_call_is_recorded_redacted_and_takes_feedback(kit, gateways, provider,
     assert not any(part in stored + str(row) for part in ('"ada"', "4111", KEY, front.token))
 
 
+def test_half_a_character_costs_no_trace(gateways):
+    front = gateways.open()
+    for text in ("One", "cut \ud83d", "Three"):
+        front.http.post("/v1/chat/completions", content=json.dumps({"messages": [{"role": "user", "content": text}]}))
+    eventually(lambda: front.status["recorded"] == 3)
+
+
 def test_feedback_that_cannot_be_used_is_refused(gateways):
     front = gateways.open()
     trace = front.chat().headers["x-autoctx-trace"]
@@ -216,17 +223,22 @@ def test_an_app_is_not_scored_on_its_providers_failure(kit, server, app):
 def test_the_steady_parts_of_prompts_and_tools_are_found():
     def case(n):
         prompts = (
-            f"Today is {date.today()}. You advise on parcels.\nBe brief. The customer is number {n}.",
+            f"Today is {date.today()}. You advise on parcels.\nBe brief. The customer is number {n}. Bye.",
             "Check the advice.",
             f"Notes on {n}",
         )
         return [Overheard(text, {"scales": "Weighs.", "own": f"For {n}"}, "", False, Reply("")) for text in prompts]
 
-    assert [(one.component, one.text, one.whole) for one in originals_in(list(map(case, range(3))))] == [
-        ("prompt", "You advise on parcels.\nBe brief.", False),
-        ("prompt-2", "Check the advice.", True),
-        ("tool-scales", "Weighs.", True),
+    dated, *_ = found = originals_in(list(map(case, range(3))))
+    assert [(one.component, one.text) for one in found] == [
+        ("prompt", "You advise on parcels.\nBe brief."),
+        ("prompt-2", "Check the advice."),
+        ("tool-scales", "Weighs."),
     ]
+    later = "Today is 2099. You advise on parcels.\nBe brief. The customer is Ada. Bye."
+    changed = f"You are a pirate. {later}", later.replace("Bye", "Rhyme"), later.replace("brief", "long")
+    assert [dated.is_in(text) for text in (later, *changed)] == [True, False, False, False]
+    assert "- A lesson.\n\nThe customer" in dated.replaced_in(later, f"{dated.text}\n\nGuidelines:\n- A lesson.")
 
 
 @pytest.mark.parametrize("kind", WIRES)
@@ -245,14 +257,14 @@ def test_a_prompt_and_a_tool_are_swapped_together_or_not_at_all(kind):
         wire = swapped(wire, originals, {"prompt": "Better.", "tool-scales": "Weighs in kg."})
         return wire.system().text, wire.descriptions()["scales"].text
 
-    originals = Original("prompt", "Advise.", whole=False), Original("tool-scales", "Weighs.", tool="scales")
+    originals = Original("prompt", "Advise.", frame=("Advise.",)), Original("tool-scales", "Weighs.", tool="scales")
     assert texts(body("Advise.", "Weighs.")) == ("It is noon. Better. Bye.", "Weighs in kg.")
     assert texts(body("Advise.", "Counts.")) == ("It is noon. Advise. Bye.", "Counts.")
     assert texts(body("Sell.", "Weighs.")) == ("It is noon. Sell. Bye.", "Weighs.")
 
 
 @pytest.mark.slow
-def test_an_unchanged_node_script_through_all_four_steps(kit, gateways, app):
+def test_an_unchanged_node_script_through_all_four_steps(kit, gateways, server, app):
     script = ROOT / "contrib/examples/gateway/depots.cjs"
     found = subprocess.run(
         [ROOT / "scripts/npm-tool", "sh", "-c", "command -v node; echo $NODE_PATH"],
@@ -293,6 +305,7 @@ def test_an_unchanged_node_script_through_all_four_steps(kit, gateways, app):
         "--iterations",
         4,
     )
+    assert server.requests[-1].body["messages"][-1]["content"].startswith("Parcel")
     assert (report["verdict"], accuracy(parcels(6, 500)) < 0.4) == ("promoted", True)
 
     live = kit.json(*report["next_command"].split()[1:])["artifact"]["id"]

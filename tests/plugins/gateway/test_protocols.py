@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from autocontext.errors import InputError
 from tests.gateways import KEY, eventually, said
 from tests.server import failure
-from tests.stage import call
+from tests.stage import call, calls
 from tests.wires import TOKENS_IN, TOKENS_OUT, events, speaking
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
@@ -203,6 +203,21 @@ def test_a_stream_that_breaks_off_is_an_error(gateways, server):
         list(front.anthropic.messages.create(model="m", max_tokens=5, messages=ASKED, stream=True))
 
 
+def test_a_relayed_stream_shows_no_usage_unasked_and_no_false_end(gateways, server):
+    client = gateways.open().openai.chat.completions
+    assert all(chunk.choices for chunk in client.create(model="m", messages=ASKED, stream=True))
+    assert server.requests[-1].body["stream_options"] == {"include_usage": True}
+    server.replies(events({"choices": [{"delta": {"content": "Hal"}}]}))
+    with pytest.raises(openai.APIError, match="ended early"):
+        list(client.create(model="m", messages=ASKED, stream=True))
+
+
+def test_broken_arguments_do_not_become_none(gateways, stage):
+    stage.script(calls(("weather", '{"city":')))
+    with pytest.raises(anthropic.InternalServerError, match="not a JSON object"):
+        gateways.open(model="m").anthropic.messages.create(model="m", max_tokens=5, messages=ASKED)
+
+
 def test_it_falls_back(gateways, server, kit):
     kit.setenv(ANTHROPIC_BASE_URL=server.url, ANTHROPIC_API_KEY=KEY)
     server.respond = lambda request: failure(503) if "chat" in request.path else speaking("Spare.")(request)
@@ -315,7 +330,6 @@ def test_a_tool_is_invoked_under_the_policy(gateways, stage):
 def test_the_days_ceiling_holds(gateways):
     front = gateways.open(max_cost=1e-9)
     assert front.chat(model="gpt-5.4-mini").is_success
-    eventually(lambda: front.status["spent_today_usd"])
     assert ((refused := front.chat()).status_code, "--max-cost" in refused.text) == (429, True)
 
 

@@ -75,7 +75,7 @@ def test_the_loop_as_a_library_call_writes_only_to_its_folder(kit, monkeypatch):
     report = run("othello", generations=3, output_dir="out")
     assert [path.name for path in kit.folder.iterdir()] == ["out"]
     monkeypatch.chdir("out")
-    assert kit.json("status")["run_id"] == report.run_id
+    assert kit.json("list")["runs"][0]["run_id"] == report.run_id
 
 
 def test_a_sandbox_starts_from_a_copy_and_changes_nothing_real(kit):

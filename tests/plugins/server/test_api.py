@@ -121,7 +121,7 @@ def test_stopping_the_server_leaves_its_run_to_be_resumed(kit, stage):
             json=given,
             headers={"authorization": f"Bearer {said['token']}"},
         )
-    assert kit.json("status")["status"] == "interrupted"
+    assert kit.json("list")["runs"][0]["status"] == "interrupted"
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import asynccontextmanager
@@ -27,8 +28,9 @@ from a2a.server.tasks import (
     InMemoryTaskStore,
     TaskUpdater,
 )
+from a2a.utils.errors import InvalidParamsError
 from autocontext.agents import Agent, Listener, Result, Task
-from autocontext.errors import AutoctxError, InputError
+from autocontext.errors import AutoctxError
 from autocontext.models import Message
 from autocontext.redaction import redact
 from autocontext.text import normalise
@@ -36,7 +38,7 @@ from autocontext.text import normalise
 CARD, RPC = "/.well-known/agent-card.json", "/rpc"
 TASKS_KEPT = 2000
 PUSH_SECONDS = 10
-_YES = ("yes", "y", "approve", "approved")
+_YES = re.compile(r"(yes|y|approved?)(,? please)?[.!]?")
 
 
 @asynccontextmanager
@@ -101,13 +103,14 @@ class _Executor(AgentExecutor):
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         assert context.message is not None
+        said = _read(context.message)
         if not (known := context.current_task):
             await event_queue.enqueue_event(helpers.new_task_from_user_message(context.message))
         updater = TaskUpdater(event_queue, str(context.task_id), str(context.context_id))
         await updater.start_work()
         try:
             self._admit()
-            for task in self._tasks(_read(context.message), _session(updater.context_id), answering=bool(known)):
+            for task in self._tasks(said, _session(updater.context_id), answering=bool(known)):
                 result = await _follow(
                     task, updater, streamed="stream" in context.call_context.state.get("method", "").lower()
                 )
@@ -117,7 +120,9 @@ class _Executor(AgentExecutor):
         if result.pending:
             calls = "; ".join(f"{one.tool} with {one.arguments}" for one in result.pending)
             await updater.requires_input(
-                updater.new_agent_message([helpers.new_text_part(f"May I call {calls}? Say yes or no.")])
+                updater.new_agent_message(
+                    [helpers.new_text_part(f"May I call {calls}? Anything but a plain yes is a no.")]
+                )
             )
         else:
             await (updater.cancel() if result.state == "cancelled" else updater.complete())
@@ -130,7 +135,7 @@ class _Executor(AgentExecutor):
         waiting = [one for one in self._agent.pending() if one.session == session] if answering else []
         for approval in waiting:
             yield self._agent.decide(
-                approval, normalise(said.content).strip(".!") in _YES, streamed=True, on_event=self._on_event
+                approval, bool(_YES.fullmatch(normalise(said.content))), streamed=True, on_event=self._on_event
             )
         if not waiting:
             yield self._agent.reply_to([said], session=session, on_event=self._on_event)
@@ -157,10 +162,10 @@ def _read(message: types.Message) -> Message:
     texts += (json.dumps(data, ensure_ascii=False) for data in helpers.get_data_parts(message.parts))
     for part in (part for part in message.parts if part.raw or part.url):
         if not part.media_type.startswith("image/"):
-            raise InputError(f"This agent takes text, data and images, and not {part.media_type or 'a file'}.")
+            raise InvalidParamsError(f"This agent takes text, data and images, and not {part.media_type or 'a file'}.")
         images.append(part.url or f"data:{part.media_type};base64,{base64.b64encode(part.raw).decode()}")
     if not (any(map(str.strip, texts)) or images):
-        raise InputError("The message is empty.")
+        raise InvalidParamsError("The message is empty.")
     return Message("user", "\n".join(texts), tuple(images))
 
 

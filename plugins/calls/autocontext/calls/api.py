@@ -1,8 +1,9 @@
+from autocontext.calls import crew
 from autocontext.calls.budget import DEFAULT_MAX_CALLS, DEFAULT_MAX_COST, Budget, Ceiling
 from autocontext.calls.credentials import Credentials, Login
 from autocontext.calls.discovery import NoProviderError, stages
 from autocontext.calls.fanout import fan_out
-from autocontext.calls.ledger import Bill, SqliteLedger, Tally, total_cost
+from autocontext.calls.ledger import Bill, Charge, Ledger, SqliteLedger, Tally, total_cost
 from autocontext.calls.library import Choice, Client, Streamed, complete, create_provider, route_to
 from autocontext.calls.model import RoleModel
 from autocontext.calls.options import BatchOptions, ModelOptions
@@ -20,10 +21,12 @@ __all__ = [
     "Bill",
     "Budget",
     "Ceiling",
+    "Charge",
     "Choice",
     "Client",
     "Credentials",
     "Directory",
+    "Ledger",
     "Login",
     "ModelOptions",
     "ModelRef",
@@ -42,6 +45,7 @@ __all__ = [
     "checked_url",
     "complete",
     "create_provider",
+    "crew",
     "decoded",
     "fan_out",
     "request_of",

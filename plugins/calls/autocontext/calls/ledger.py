@@ -8,7 +8,7 @@ import attrs
 from sqlite_utils import Database, Migrations
 
 from autocontext.models import Reply, Usage
-from autocontext.records import dumps, loads
+from autocontext.records import Json, dumps, loads
 from autocontext.store import Store, now
 from autocontext.text import count
 
@@ -159,6 +159,24 @@ class SqliteLedger:
         calls, tokens_in, tokens_out, cost, priced, answered, cached = row
         bill = Bill(calls, int(tokens_in), int(tokens_out), cost, calls - answered, int(cached))
         return bill if priced == calls else attrs.evolve(bill, cost_usd=None, known_usd=cost)
+
+    def last_sent(self, account: str) -> str:
+        sql = "SELECT sent_at FROM calls_ledger WHERE account = ? ORDER BY id DESC LIMIT 1"
+        return next((str(at) for (at,) in self.store.read(SCHEMA).execute(sql, [account]).fetchall()), "")
+
+    def row(self, entry: int) -> Json:
+        """As `absorb` takes it."""
+        return {
+            name: value
+            for name, value in self.store.open(SCHEMA).table("calls_ledger").get(entry).items()
+            if name != "id"
+        }
+
+    def absorb(self, rows: Sequence[Json]) -> None:
+        """Take another ledger's word for all the calls of these rows' accounts."""
+        with self.store.transaction(SCHEMA) as db:
+            db.conn.executemany("DELETE FROM calls_ledger WHERE account = ?", {(row["account"],) for row in rows})
+            db.table("calls_ledger").insert_all(rows)
 
     def holdings(self) -> tuple[int, int]:
         """How many replies are kept, and their size in bytes."""

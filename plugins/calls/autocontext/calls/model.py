@@ -214,6 +214,7 @@ class RoleModel:
         for attempt in itertools.count(1):
             async with throttle.slot():
                 await backoff.wait()
+                await self._session.crew.pace(self.ref.provider)
                 started = throttle.now()
                 try:
                     reply = await self._attempt(charge, request.model, send)
@@ -225,6 +226,7 @@ class RoleModel:
                     failure = str(error)
                     if error.status == TOO_MANY_REQUESTS:
                         throttle.refused(started)
+                        self._session.crew.pause(self.ref.provider, error.wait or 0)
                     if stream and stream.begun:
                         raise CallError(f"The reply broke off. {error}") from error
                     backoff.failed(error, attempt, patient=patient)
@@ -240,9 +242,11 @@ class RoleModel:
         ledger, budget = self._session.ledger, self._session.budget
         held = charge.most_usd or 0.0
         await budget.reserve(held)
-        paid: float | None = held
+        paid: float | None = None
         try:
-            entry = ledger.open(charge)
+            if ledger.remembers:
+                await self._session.crew.reserve(charge, budget.ceiling)
+            entry, paid = ledger.open(charge), held
             started = time.monotonic()
             try:
                 reply = await send()

@@ -46,8 +46,9 @@ class Plane:
         return Path(self.app.settings.get("REGISTRY_PATH") or self.app.settings.root)
 
     def find(self, name: str) -> Candidate:
+        """By its id, which may be spelt as a gateway's header has it."""
         try:
-            return self.registry.get(name.strip().upper())
+            return self.registry.get(name.rpartition("/")[2].partition(";")[0].strip().upper())
         except KeyError:
             raise BadArtifactError(f"There is no candidate {name!r}. `autoctx candidate list` shows them.") from None
 

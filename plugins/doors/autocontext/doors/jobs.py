@@ -94,7 +94,13 @@ class Job(Listener):
         return JobView(
             self.id,
             self.tool,
-            "running" if not over else "completed" if outcome else "failed" if self.error else "canceled",
+            "running"
+            if not over
+            else "completed"
+            if outcome
+            else "failed"
+            if self.error and self.error.exit_code > 1
+            else "canceled",
             self._subject,
             *self.latest,
             self._said,

@@ -145,3 +145,9 @@ def subjects() -> list[Offer]:
 @hookimpl
 def evidence() -> list[Offer]:
     return [Offer("runs", "The latest runs, and how they ended.", f"{__name__}.insight:evidence")]
+
+
+@hookimpl
+def couriers() -> list[Offer]:
+    kinds = dict.fromkeys(("solve", "run", "shrink"), "Search") | dict.fromkeys(("apply", "check"), "Scenario")
+    return [Offer(name, "With its scenario.", f"{__name__}.travelling:{kind}Courier") for name, kind in kinds.items()]

@@ -54,7 +54,7 @@ class Allowance:
     @property
     def estimated_calls(self) -> int:
         cases = (self.generations + 1) * min(CASES_PER_GENERATION + len(self.job.must_pass), len(self.job.split.search))
-        calls = cases * self.calls_per_case + self.calls_for(self.pairs)
+        calls = (0 if self.job.instead else cases) * self.calls_per_case + self.calls_for(self.pairs)
         return min(calls or self.generations // 2, self.job.ceiling.calls)
 
     def calls_for(self, pairs: int) -> int:

@@ -1,6 +1,7 @@
 from autocontext.evolve.apps import APP, Interception, Overheard
 from autocontext.evolve.arena import NO_MODEL, Arena
 from autocontext.evolve.competitors import Attempt, Competitor, total_of
+from autocontext.evolve.distilling import Teacher
 from autocontext.evolve.drafting import Draft
 from autocontext.evolve.evaluation import Outcome
 from autocontext.evolve.job import Recipe
@@ -13,6 +14,7 @@ from autocontext.evolve.proposing import Brief, Proposal, Proposer
 from autocontext.evolve.report import Report
 from autocontext.evolve.rules import Rules
 from autocontext.evolve.runs import Runs
+from autocontext.evolve.travelling import RunCourier, ScenarioCourier
 
 __all__ = [
     "APP",
@@ -31,7 +33,10 @@ __all__ = [
     "Recipe",
     "Report",
     "Rules",
+    "RunCourier",
     "Runs",
+    "ScenarioCourier",
+    "Teacher",
     "Whole",
     "plan",
     "require_free",

@@ -8,11 +8,13 @@ import attrs
 
 from autocontext import Offer
 from autocontext.calls import RoleModel, total_cost
+from autocontext.conversation import turns_of
 from autocontext.errors import InputError, ProviderError
 from autocontext.knowledge import Original
 from autocontext.models import Reply, Usage
 from autocontext.operations import Call
 from autocontext.records import Json
+from autocontext.scenario import input_text
 from autocontext.text import abridge, column_key
 
 APP = "app"
@@ -63,9 +65,11 @@ class Application:
         """Case by case, while its originals are not known."""
 
     async def __call__(self, given: Json) -> Json:
-        argv, placed = _filled(self._argv, given["case"])
+        case = given["case"]
+        case["input"] = case["messages"][-1]["content"] if "messages" in case else case["input"]
+        argv, placed = _filled(self._argv, case)
         async with self._intercepted(given["context"]) as found:
-            output = await self._launch(argv, "" if placed else given["case"]["input"] + "\n", found.variables)
+            output = await self._launch(argv, "" if placed else case["input"] + "\n", found.variables)
         replies = [one.reply for one in found.calls]
         usage = sum((reply.usage for reply in replies), Usage())
         cost = total_cost([reply.cost_usd for reply in replies])
@@ -89,6 +93,11 @@ class Application:
             self._unmatched += 1
             if self._unmatched >= MOST_UNMATCHED:
                 raise ProviderError("The app no longer sends the prompt that it did. Solve it under another --name.")
+
+
+def said_in(inputs: Mapping[str, str], conversation: str) -> str:
+    """What the app is given as its input."""
+    return turns_of(inputs[conversation])[-1].content if conversation else input_text(inputs)
 
 
 def _filled(argv: Sequence[str], case: Json) -> tuple[list[str], bool]:

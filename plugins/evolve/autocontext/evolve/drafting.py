@@ -55,6 +55,8 @@ class Draft:
     """Whether to go on from the active context, whatever prompt it began as."""
     margin: float | None = None
     """Set if the aim is only to be cheaper."""
+    instead: Context | None = None
+    """The finalist, if there is to be no search."""
     no_model: bool = False
     usual_usd: float = DEFAULT_MAX_COST
     """The ceiling on cost, if the user sets none."""
@@ -204,7 +206,7 @@ def require_same_shape(recipe: Recipe, runs: Runs) -> None:
     def shape(of: Recipe) -> str:
         inputs, components = sorted(map(column_key, of.task.input_columns)), sorted(of.prompt.instructions)
         given = f"an agent (components: {', '.join(components)})" if components else "a prompt"
-        return f"{given} with the {'conversation' if of.columns.conversation else 'input'} {', '.join(inputs)}"
+        return f"{given} that takes the {'conversation' if of.columns.conversation else 'column'} {', '.join(inputs)}"
 
     for run in runs.latest(recipe.task.name, 1):
         if (before := shape(runs.recipe(run))) != shape(recipe):

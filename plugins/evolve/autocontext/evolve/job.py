@@ -77,6 +77,7 @@ class Job:
     embedding_model: str
     margin: float | None
     """If the aim is to be cheaper: the loss that would not matter."""
+    instead: Context | None = None
 
     @property
     def task(self) -> Task:

@@ -121,6 +121,7 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, cast: Cast) -> Jo
         must_pass=tuple(dict.fromkeys(case.key for case in musts.cases)) if musts else (),
         embedding_model="" if stand_in else embedding_model(app.settings),
         margin=draft.margin,
+        instead=draft.instead,
         environment=environment,
         stand_in=stand_in,
         inheritance=inheritance,

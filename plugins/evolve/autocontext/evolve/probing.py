@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from itertools import groupby
 
@@ -10,25 +10,31 @@ import attrs
 
 from autocontext.calls import Ceiling, ModelRef, Roles, Session, Tally
 from autocontext.context import Context
+from autocontext.conversation import turns_of
 from autocontext.errors import CallError, InputError
-from autocontext.evolve.apps import APP, Overheard
+from autocontext.evolve.apps import APP, Overheard, said_in
 from autocontext.evolve.cast import PROGRAM
 from autocontext.evolve.competitors import Programmed
 from autocontext.evolve.drafting import Draft
 from autocontext.evolve.options import Solve
 from autocontext.evolve.programs import Program
-from autocontext.knowledge import Original, Renderer, component_context
+from autocontext.knowledge import Original, Renderer, component_context, sentences
 from autocontext.models import Provider, Reply, Request
 from autocontext.operations import Call
-from autocontext.scenario import Case, input_text
+from autocontext.scenario import Case
+from autocontext.text import aligned, one_line
 
 PROBES = 5
 SHORTEST_PART = 20
-_SENTENCE = re.compile(r".+?(?:[.!?]\s+|\n\s*|$)", re.DOTALL)
 
 
 async def probed(call: Call, draft: Draft, params: Solve) -> Draft:
     recipe, cases = draft.recipe, draft.data.cases
+    if (chat := recipe.columns.conversation) and f"{{{chat}}}" not in params.app:
+        for case in (case for case in cases if len(turns_of(case.inputs[chat])) > 1):
+            raise InputError(
+                f"Line {case.line} has several turns. If the app takes them as JSON, put {{{chat}}} in --app."
+            )
     cases = cases[:: max(len(cases) // PROBES, 1)][:PROBES]
     overheard = await _listen(call, draft, params, cases)
     if not (calls := [one for case in overheard for one in case]):
@@ -37,13 +43,17 @@ async def probed(call: Call, draft: Draft, params: Solve) -> Draft:
         )
     if not (originals := originals_in(overheard)):
         raise InputError(f"{params.app} sent no system prompt or tool description that stays the same between cases.")
-    call.listener.say(f"The app sends: {', '.join(one.component for one in originals)}.")
+    models = ", ".join(dict.fromkeys(one.reply.model for one in calls))
+    call.listener.say(aligned([*((one.component, one_line(one.text, 90)) for one in originals), ("model", models)]))
+    given = [said_in(case.inputs, recipe.columns.conversation).strip() for case in cases]
+    echoes = [[one.said.strip() == text for one in heard] for text, heard in zip(given, overheard, strict=True)]
+    if draft.data.system and not any(map(any, echoes)):
+        raise InputError(
+            f"These rows hold what the app sent to its model, but it rewrites its input, as {calls[0].said[:80]!r}. "
+            "Give rows of what the app itself is given."
+        )
     # The gateway will know only the user's message, so examples can be looked up only if that is the input.
-    verbatim = len(recipe.columns.inputs) == 1 and all(
-        one.said.strip() == input_text(case.inputs).strip()
-        for case, heard in zip(cases, overheard, strict=True)
-        for one in heard
-    )
+    verbatim = len(recipe.columns.inputs) == 1 and all(map(all, echoes))
     texts = component_context({one.component: one.text for one in originals})
     found = attrs.evolve(
         recipe,
@@ -60,23 +70,34 @@ def originals_in(overheard: Sequence[Sequence[Overheard]]) -> tuple[Original, ..
     steady = {name: text for (name, text), cases in tools.items() if cases > 1}
     prompts = _steady([[one.system.strip() for one in case] for case in overheard])
     return (
-        *(Original(f"prompt-{n}" if n > 1 else "prompt", *found) for n, found in enumerate(prompts.items(), 1)),
+        *(Original(f"prompt-{n}" if n > 1 else "prompt", *found) for n, found in enumerate(prompts, 1)),
         *(Original(f"tool-{name}", text, tool=name) for name, text in steady.items()),
     )
 
 
-def _steady(cases: Sequence[Sequence[str]]) -> dict[str, bool]:
-    """Of each prompt, the longest stretch that several cases share, and whether that is the whole of it."""
-    seen = Counter(part for case in cases for part in {s.strip() for text in case for s in _SENTENCE.findall(text)})
+def _steady(cases: Sequence[Sequence[str]]) -> Iterator[tuple[str, tuple[str, ...], int]]:
+    """Of each prompt, the longest stretch that several cases share, with its frame and length."""
+    seen = Counter(part for case in cases for part in {s.strip() for text in case for s in sentences(text)})
     dated = re.compile(rf"\b{date.today().year}\b")
-    found: dict[str, bool] = {}
-    for text in (text for case in cases for text in case if text):
-        runs = groupby(_SENTENCE.findall(text), lambda part: seen[part.strip()] > 1 and not dated.search(part))
-        longest = max(("".join(run).strip() for steady, run in runs if steady), key=len, default="")
-        if longest == text or len(longest) >= SHORTEST_PART:
-            found[longest] = found.get(longest, True) and longest == text
-    parts = [text for text, whole in found.items() if not whole]
-    return {text: whole for text, whole in found.items() if not any(part != text and part in text for part in parts)}
+
+    def is_steady(sentence: str) -> bool:
+        return seen[sentence.strip()] > 1 and not dated.search(sentence)
+
+    variants: dict[str, list[str]] = {}
+    for text in dict.fromkeys(text for case in cases for text in case if text):
+        runs = ("".join(run).strip() for steady, run in groupby(sentences(text), is_steady) if steady)
+        if (longest := max(runs, key=len, default="")) == text or len(longest) >= SHORTEST_PART:
+            variants.setdefault(longest, []).append(text)
+    parts = [stretch for stretch, texts in variants.items() if texts != [stretch]]
+    for stretch in (one for one in variants if not any(part != one and part in one for part in parts)):
+        if stretch not in parts:
+            yield stretch, (), 0
+            continue
+        first, *others = [
+            [s.strip() for s in sentences(t)] for one in variants if stretch in one for t in variants[one]
+        ]
+        frame = tuple(one for one in first if is_steady(one) and all(one in other for other in others))
+        yield stretch, frame, len(first) * all(len(other) == len(first) for other in others)
 
 
 async def _listen(call: Call, draft: Draft, params: Solve, cases: Sequence[Case]) -> list[list[Overheard]]:
@@ -91,7 +112,7 @@ async def _listen(call: Call, draft: Draft, params: Solve, cases: Sequence[Case]
             program.app.model = await session.model(APP, await Roles(call.app, params).route(APP, main=False))
             program.app.model.route.require_key()
             session.budget.ceiling = Ceiling.of(params.max_calls, params.max_cost, [model, program.app.model])
-            call.listener.say(f"Running the app on {len(cases)} cases, to find its prompts.")
+        call.listener.say(f"Running the app on {len(cases)} cases, to find its prompts.")
         for case in cases:
             try:
                 await Programmed(model, program).attempt(Renderer(draft.recipe.prompt), case)

@@ -26,6 +26,7 @@ STOPS = {
     "budget": "it had spent all but the reserve for the proof",
     "threshold": "its score met the threshold",
     "iterations": "that many were asked for",
+    "given": "the candidate was given",
 }
 RunVerdict = Literal[Verdict, "vetoed", "kept"]
 

@@ -141,7 +141,9 @@ class Runner:
             self._call.listener.say("The program or scorer has been edited, so the scores recorded so far are dropped.")
 
     async def _search_and_prove(self) -> tuple[Report, Conclusion]:
-        stop_reason = self._run.stop_reason or await self._explore()
+        if self._job.instead:
+            self._search.incumbent.replace(self._job.instead)
+        stop_reason = self._run.stop_reason or ("given" if self._job.instead else await self._explore())
         registry = self._shelf.registry
         baseline = registry.get(self._run.baseline)
         before, after = self._shelf.bundle(baseline).context, self._search.incumbent.context

@@ -1,7 +1,8 @@
 """Stores runs, and knows which are alive."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any, Literal
 
 import attrs
@@ -15,6 +16,7 @@ from autocontext.evolve.proof import Change
 from autocontext.evolve.report import Report
 from autocontext.knowledge import TRIAL
 from autocontext.records import dumps, loads
+from autocontext.scenario import Case
 from autocontext.store import Store, now
 
 SCHEMA = Migrations("evolve")
@@ -69,8 +71,22 @@ class Runs:
         with self.store.transaction(SCHEMA) as db:
             db.table("evolve_runs").insert(_row(run))
             db.execute("INSERT INTO evolve_jobs VALUES (?, ?)", [run.id, dumps(job)])
-            searched = ((run.scenario, job.environment, case.key) for case in job.split.search)
+            self.note_searched(run.scenario, job.environment, job.split.search)
+
+    def note_searched(self, scenario: str, environment: str, cases: Iterable[Case]) -> None:
+        with self.transaction() as db:
+            searched = ((scenario, environment, case.key) for case in cases)
             db.conn.executemany("INSERT OR IGNORE INTO evolve_searched VALUES (?, ?, ?)", searched)
+
+    def absorb_searched(self, other: "Runs", scenario: str) -> None:
+        rows = other.store.read(SCHEMA).execute("SELECT * FROM evolve_searched WHERE scenario = ?", [scenario])
+        with self.transaction() as db:
+            db.conn.executemany("INSERT OR IGNORE INTO evolve_searched VALUES (?, ?, ?)", rows)
+
+    def relocate(self, run: Run, paths: Mapping[str, Path]) -> None:
+        """Say where its recipe's files now are."""
+        sql = "UPDATE evolve_jobs SET job = json_patch(job, ?) WHERE run_id = ?"
+        self.store.open(SCHEMA).execute(sql, [dumps({"recipe": paths}), run.id])
 
     def transaction(self) -> AbstractContextManager[Database]:
         return self.store.transaction(SCHEMA)

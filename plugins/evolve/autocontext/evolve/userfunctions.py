@@ -59,6 +59,10 @@ def code_version(functions: Iterable[Function], files: Iterable[Path], project: 
     return digest(sources)[:8]
 
 
+def source_files(project: Path) -> list[Path]:
+    return [path for path in islice(_files_in(project), MOST_FILES) if path.suffix in CODE_SUFFIXES]
+
+
 def _files_in(project: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(project):
         folders[:] = sorted(name for name in folders if name[0] != "." and name not in NOT_OWN_CODE)

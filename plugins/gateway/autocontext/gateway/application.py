@@ -46,7 +46,7 @@ async def application(call: Call, options: Options, model: ModelOptions, agent: 
         session = await stack.enter_async_context(Session(call, ledger=Tally()))
         upstream = Hosted(agent) if agent else await _backend(call, session, model)
         clerk = stack.enter_context(Clerk(app, options, upstream, say))
-        reception = Reception(app, options, clerk, say)
+        reception = Reception(app, options, clerk, upstream, say)
         desk = _Desk(call, options, clerk, reception, upstream, stack, agent)
         with clerk.harmless("look up the scenarios"):
             for name in set(options.scenarios).difference(lineup.scenario for lineup in clerk.lineups):

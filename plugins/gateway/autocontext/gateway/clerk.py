@@ -1,6 +1,7 @@
 """All that touches the database, on a thread of its own, so that no fault or wait there reaches a request."""
 
 import asyncio
+import json
 import threading
 import time
 from collections import deque
@@ -51,6 +52,10 @@ class Clerk:
         self._thread.join()
 
     def add(self, trace: Trace) -> None:
+        with self.harmless("price a call"):
+            self.meter.add(priced(trace, self._upstream)["usage"].get("estimatedCostUsd"))
+        if self._options.no_record:
+            return
         if len(self._traces) < MOST_WAITING:
             self._traces.append(trace)
         else:
@@ -92,12 +97,11 @@ class Clerk:
     def _record(self) -> None:
         ready = []
         for trace in [self._traces.popleft() for _ in range(len(self._traces))]:
-            with self.harmless("price a call"):
-                self.meter.add(priced(trace, self._upstream)["usage"].get("estimatedCostUsd"))
-            if not self._options.no_record:
-                self.lost += 1
-                with self.harmless("redact a call"):
-                    ready.append(self._redactor.trace(trace))
+            self.lost += 1
+            with self.harmless("redact a call"):
+                # JavaScript can cut a character in half, which no store takes.
+                whole = json.loads(json.dumps(trace, ensure_ascii=False).encode(errors="replace"))
+                ready.append(self._redactor.trace(whole))
         stored = Traces(self._app.store).add(ready) if ready else 0
         self.recorded, self.lost = self.recorded + stored, self.lost - stored
 

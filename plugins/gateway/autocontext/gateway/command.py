@@ -13,7 +13,7 @@ from autocontext import web
 from autocontext.agents import Agent
 from autocontext.app import App
 from autocontext.calls import ModelOptions
-from autocontext.commands import options_of, reporting_errors
+from autocontext.commands import given_in, options_of, reporting_errors
 from autocontext.errors import InputError
 from autocontext.gateway.application import application
 from autocontext.gateway.options import Options
@@ -30,7 +30,7 @@ from autocontext.usercode import import_reference
 def gateway(plugins: Plugins, /, agent: str | None, as_json: bool, **given: Any) -> None:
     """Serve OpenAI's and Anthropic's APIs, AG-UI and A2A. Calls are recorded, and get the contexts that you have
     promoted. The token is the client's API key."""
-    out, given = sys.stdout, {name: value for name, value in given.items() if value not in (None, ())}
+    out, given = sys.stdout, given_in(given)
 
     async def serve(call: Call, options: Options, model: ModelOptions, hosted: Agent | None) -> None:
         def announce(url: str) -> None:

@@ -74,5 +74,5 @@ class _Listener:
         said = trace["messages"][-1] if trace["messages"][-1]["role"] == "assistant" else {"content": ""}
         calls = tuple(ToolCall("", one["toolName"], json.dumps(one["args"])) for one in trace["toolCalls"])
         cost = priced(trace, self.backend)["usage"].get("estimatedCostUsd")
-        reply = Reply(said["content"], usage_of(trace), cost_usd=cost, tool_calls=calls)
+        reply = Reply(said["content"], usage_of(trace), cost_usd=cost, model=trace["model"], tool_calls=calls)
         self.found.calls.append(attrs.evolve(self._heard[trace["traceId"]], reply=reply))

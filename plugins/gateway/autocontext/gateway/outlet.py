@@ -63,9 +63,9 @@ class Endpoint:
             try:
                 await work
             except asyncio.CancelledError:
-                if not hang_up.done():
-                    raise
-                return
+                if hang_up.done() or outlet.begun:
+                    return
+                raise HTTPException(503, "The gateway is stopping.") from None
             finally:
                 hang_up.cancel()
         except ClientDisconnect:

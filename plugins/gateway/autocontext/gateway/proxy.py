@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,11 +11,11 @@ from typing import Protocol
 import attrs
 from starlette.routing import Route
 
-from autocontext.errors import AutoctxError, InputError, ProviderError, TransientError
+from autocontext.errors import AutoctxError, CallError, InputError, ProviderError, TransientError
 from autocontext.gateway.outlet import EVENT_STREAM, Endpoint, Handler, Outlet, explained
 from autocontext.gateway.swapping import Steered
 from autocontext.gateway.upstreams import Backend, Upstream
-from autocontext.gateway.wires import WIRES, Messages, Wire, understood
+from autocontext.gateway.wires import WIRES, Chat, Messages, Wire, understood
 from autocontext.integrations import Recording
 from autocontext.models import Relayed, Reply
 from autocontext.records import Json
@@ -30,6 +31,10 @@ _PASSED_BACK = (
     "x-ratelimit-",
     "anthropic-ratelimit-",
 )
+_ENDING = re.compile(
+    rb'\[DONE]|"finish_reason": ?"|"error": ?[{"]|"(error|message_stop|response\.(completed|incomplete|failed))"'
+)
+_ONLY_USAGE = re.compile(rb'^(?=.*"choices": ?\[])(?=.*"usage": ?\{)')
 _KEY_REFUSED = (401, 402, 403)
 
 
@@ -49,7 +54,10 @@ class Proxy:
         """OpenAI's are also served without `/v1`, for a base URL that lacks it."""
         posts: dict[str, Handler] = {kind.path: partial(self._converse, kind) for kind in WIRES}
         posts |= {"/v1/embeddings": self._embed, f"{Messages.path}/count_tokens": self._count}
-        served = [*((path, handle, "POST") for path, handle in posts.items()), ("/v1/models", self._models, "GET")]
+        served = [
+            *((path, handle, "POST") for path, handle in posts.items()),
+            *((path, self._models, "GET") for path in ("/v1/models", "/v1/models/{name:path}")),
+        ]
         return [
             Route(spelt, Endpoint(handle), methods=[method])
             for path, handle, method in served
@@ -74,12 +82,15 @@ class Proxy:
 
     async def _models(self, _: Json, outlet: Outlet) -> None:
         """One list, with the fields of both protocols."""
-        names = await self.upstream.models()
+        one = outlet.request.path_params.get("name")
+        names = [one] if one else await self.upstream.models()
         openai = {"object": "model", "created": 0, "owned_by": "autoctx"}
         anthropic = {"type": "model", "created_at": "1970-01-01T00:00:00Z"}
         data = [{"id": name, "display_name": name, **openai, **anthropic} for name in names]
         await outlet.json(
-            {"object": "list", "data": data, "has_more": False, "first_id": names[0], "last_id": names[-1]}
+            data[0]
+            if one
+            else {"object": "list", "data": data, "has_more": False, "first_id": names[0], "last_id": names[-1]}
         )
 
     async def _embed(self, body: Json, outlet: Outlet) -> None:
@@ -155,13 +166,18 @@ class _Call:
 
     async def _stream(self, relayed: Relayed) -> None:
         await self.outlet.begin(200, EVENT_STREAM | _headers(relayed))
-        pending = b""
+        pending, ended, unasked = b"", False, self.wire.path == Chat.path and not self.wire.body.get("stream_options")
         async for chunk in relayed.chunks:
-            await self.outlet.write(chunk)
             *lines, pending = (pending + chunk).split(b"\n")
-            for line in lines:
-                if line.startswith(b"data:"):
-                    _take(line[5:], self.recording.take_event)
+            # Usage is asked for in any case, and a client that did not may trip over it.
+            if passed := b"".join(line + b"\n" for line in lines if not (unasked and _ONLY_USAGE.search(line))):
+                await self.outlet.write(passed)
+            for line in (line for line in lines if line.startswith(b"data:")):
+                _take(line[5:], self.recording.take_event)
+                ended = ended or bool(_ENDING.search(line))
+        if not (ended or _ENDING.search(pending)):
+            raise CallError("The provider's stream ended early.")
+        self.outlet.last = pending
 
     async def _translate(self, upstream: Upstream) -> None:
         wire, constraint = self.wire, self.steered.constraint

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from urllib.parse import quote
 
 from autocontext.app import App
@@ -12,8 +13,10 @@ from autocontext.gateway.clerk import Clerk
 from autocontext.gateway.options import Options
 from autocontext.gateway.outlet import Outlet
 from autocontext.gateway.swapping import Steered
+from autocontext.gateway.upstreams import Backend, Upstream
 from autocontext.gateway.wires import WIRES, Wire
 from autocontext.integrations import Recorder, Recording, autocontext_session
+from autocontext.knowledge import TRAINED, Bundle
 from autocontext.production_traces import hash_user_id, install_salt
 from autocontext.records import Json, digest
 from autocontext.text import one_line
@@ -26,10 +29,13 @@ _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
 
 class Reception:
-    def __init__(self, app: App, options: Options, clerk: Clerk, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, app: App, options: Options, clerk: Clerk, upstream: Upstream, say: Callable[[str], None]
+    ) -> None:
         self._app, self._options, self._clerk, self._say = app, options, clerk, say
         env = {"environmentTag": options.env, "appId": app.settings.get("APP_ID") or "gateway"}
         self._recorders = {kind.vendor: Recorder(kind.vendor, {}, clerk, env, app.settings.root) for kind in WIRES}
+        self._upstream = upstream
         self._noticed: set[str] = set()
         self._revision: object = None
         self.unmatched = 0
@@ -55,7 +61,8 @@ class Reception:
     def _steer(self, wire: Wire, user: str, metadata: Json) -> tuple[Steered, str]:
         for lineup in self._clerk.lineups:
             active, canary = (
-                one if one and swapping.fits(wire, one.bundle) else None for one in (lineup.active, lineup.canary)
+                one if one and self._suits(one.bundle) and swapping.fits(wire, one.bundle) else None
+                for one in (lineup.active, lineup.canary)
             )
             if not (active or canary):
                 continue
@@ -73,6 +80,11 @@ class Reception:
         self._notice(wire)
         return Steered(wire), UNMATCHED
 
+    def _suits(self, bundle: Bundle) -> bool:
+        """A trained model's bare prompt would leave any other with nothing to go on."""
+        trained = bundle.context.parameter(TRAINED)
+        return not trained or (isinstance(self._upstream, Backend) and Path(self._upstream.model.name).name == trained)
+
     def _notice(self, wire: Wire) -> None:
         self.unmatched += 1
         if self._revision is not self._clerk.lineups:
@@ -84,7 +96,9 @@ class Reception:
             opening = one_line(Redactor.of(self._app.settings).text(text[:1000]), 60)
             self._say(
                 f"A call was passed through untouched, since its prompt, tools or shape are not those that {names} was "
-                f"measured on. If the app has changed, solve it again. Its prompt is {opening!r}."
+                f"measured on. If the app has changed, solve it under a new name. "
+                f"Its prompt is {opening!r}, and its tools are: "
+                f"{one_line(', '.join(wire.descriptions()), 200) or 'none'}."
             )
 
     @cached_property

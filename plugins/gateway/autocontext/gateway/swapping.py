@@ -21,12 +21,11 @@ def matched(wire: Wire, originals: Sequence[Original]) -> list[tuple[Original, S
     system, descriptions = wire.system(), wire.descriptions()
     prompts = [original for original in originals if not original.tool]
     found = [(original, descriptions[original.tool]) for original in originals if original.tool in descriptions]
-    if any(slot.text != original.text for original, slot in found):
+    if any(not original.is_in(slot.text) for original, slot in found):
         return []
     if not (system and prompts):
         return found
-    text = system.text.strip()
-    same = next((one for one in prompts if (one.text == text if one.whole else one.text in text)), None)
+    same = next((one for one in prompts if one.is_in(system.text)), None)
     return [(same, system), *found] if same else []
 
 
@@ -34,7 +33,7 @@ def swapped(wire: Wire, originals: Sequence[Original], texts: Mapping[str, str])
     """A copy. What is recorded is the application's own request."""
     copy = _copy(wire)
     for original, slot in matched(copy, originals):
-        slot.holder[slot.key] = slot.text.replace(original.text, texts[original.component], 1)
+        slot.holder[slot.key] = original.replaced_in(slot.text, texts[original.component])
     return copy
 
 

@@ -1,7 +1,8 @@
 from autocontext.knowledge.archive import Archive, Entry, Heirloom
-from autocontext.knowledge.bundle import Bundle, Evidence, Original, Task
+from autocontext.knowledge.bundle import Bundle, Evidence, Task
 from autocontext.knowledge.library import TRIAL, Library, checked_name
 from autocontext.knowledge.loading import is_bundle_path, load
+from autocontext.knowledge.originals import Original, sentences
 from autocontext.knowledge.packages import Package, skill_of
 from autocontext.knowledge.playbooks import Playbook, lesson_item
 from autocontext.knowledge.prompts import INSTRUCTION, MAX_PROMPT_BYTES, Prompt, component_context
@@ -12,6 +13,7 @@ from autocontext.knowledge.rendering import (
     NEAREST_EXAMPLES,
     NEAREST_LESSONS,
     OUTPUT_SCHEMA,
+    TRAINED,
     Renderer,
 )
 from autocontext.knowledge.shelf import BUNDLE_FILE, PROMPT_FILE, STAND_IN, Shelf
@@ -32,6 +34,7 @@ __all__ = [
     "PROMPT_FILE",
     "STAND_IN",
     "STRATEGY",
+    "TRAINED",
     "TRIAL",
     "Archive",
     "Bundle",
@@ -56,6 +59,7 @@ __all__ = [
     "lesson_item",
     "load",
     "playbook",
+    "sentences",
     "skill_of",
     "static_prompt",
 ]

@@ -11,6 +11,7 @@ from autocontext.context import Context, Edit, Item
 from autocontext.conversation import parse, spell
 from autocontext.errors import InputError
 from autocontext.files import read_text
+from autocontext.knowledge.originals import Original
 from autocontext.knowledge.rendering import NEAREST_BY, Renderer
 from autocontext.models import Turn, plain
 from autocontext.records import Json, digest, structure
@@ -19,18 +20,6 @@ from autocontext.text import as_cell, column_key
 FORMAT = "autoctx-bundle"
 VERSION = 1
 Input = str | Mapping[str, object] | list[Json]
-
-
-@attrs.frozen
-class Original:
-    """A text that an application sends, whose place a component takes."""
-
-    component: str
-    text: str
-    whole: bool = True
-    """False for the steady part of a prompt whose rest varies."""
-    tool: str = ""
-    """The tool that it describes. Without one, it is a system prompt."""
 
 
 @attrs.frozen

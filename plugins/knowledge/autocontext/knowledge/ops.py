@@ -109,7 +109,10 @@ async def show(params: AtVersion, call: Call) -> Text:
     if params.version:
         return Text(_version(library, params.version).text)
     active = library.active()
-    return Text(library.read(PLAYBOOK) or (Playbook.of(library.scenario, active.context).text if active else ""))
+    text = library.read(PLAYBOOK) or (Playbook.of(library.scenario, active.context).text if active else "")
+    if active and not call.local and (active.schema or active.context.of("example", retrieved=True)):
+        text += "\nAlone, this is not what was measured: that also picks examples or constrains the reply.\n"
+    return Text(text)
 
 
 async def tools(params: Which, call: Call) -> Tools:

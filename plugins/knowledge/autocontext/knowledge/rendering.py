@@ -28,6 +28,8 @@ CHOICES = "choices"
 """Parameter: the labels that the reply is constrained to, as `{"answer": LABEL}`."""
 OUTPUT_SCHEMA = "output_schema"
 """Parameter: a JSON Schema that the reply is constrained to."""
+TRAINED = "trained_model"
+"""Parameter: the model that was trained to need no more than this context. It is no use to any other."""
 NEAREST_LESSONS = 3
 
 

@@ -38,3 +38,8 @@ def operations() -> list[Op]:
 @hookimpl
 def subjects() -> list[Offer]:
     return [Offer("mission", "A mission.", f"{__name__}.insight:subject")]
+
+
+@hookimpl
+def couriers() -> list[Offer]:
+    return [Offer("mission run", "With its repository.", f"{__name__}.travelling:MissionCourier")]

@@ -130,6 +130,9 @@ class Missions:
         )
         return [loads(text, Mission) for (text,) in rows.fetchall()]
 
+    def has(self, id: str) -> bool:
+        return bool(self.store.read(SCHEMA).table("missions_missions").count_where("id = ?", [id]))
+
     def get(self, id: str) -> Mission:
         if not (
             row := self.store.read(SCHEMA).execute("SELECT record FROM missions_missions WHERE id = ?", [id]).fetchone()

@@ -42,8 +42,7 @@ class SealedRows:
 
     def preview(self, rows: Sequence[str], most: int, pass_fail: bool) -> Claim:
         """The strongest test on offer: all of the rows at a strict level, or the fresher ones at an easier."""
-        sql = "SELECT row, uses FROM promotion_sealed_uses WHERE pool = ? AND row IN (SELECT value FROM json_each(?))"
-        uses = dict(self.store.read(SCHEMA).execute(sql, [self.pool, json.dumps(list(rows))]))
+        uses = self._uses(rows)
         claims = [
             Claim(tuple(row for row in rows if uses.get(row, 0) <= used)[:most], used + 1)
             for used in sorted({uses.get(row, 0) for row in rows} or {0}, reverse=True)
@@ -52,15 +51,31 @@ class SealedRows:
 
     def claim(self, run_id: str, rows: Sequence[str], most: int, pass_fail: bool) -> Claim:
         """Spend a use of the rows before any is looked at. Asking again for the same run spends nothing."""
-        with self.store.transaction(SCHEMA) as db:
-            if held := db.execute("SELECT claim FROM promotion_claims WHERE run_id = ?", [run_id]).fetchone():
-                return loads(held[0], Claim)
-            claim = self.preview(rows, most, pass_fail)
-            # Every row is charged, tested or not: else a large file would offer one fresh chance after another.
-            db.conn.executemany(
-                "INSERT INTO promotion_sealed_uses VALUES (?, ?, ?) "
-                "ON CONFLICT DO UPDATE SET uses = max(uses + 1, excluded.uses)",
-                ((self.pool, row, claim.use) for row in rows),
-            )
-            db.execute("INSERT INTO promotion_claims VALUES (?, ?)", [run_id, dumps(claim)])
-            return claim
+        with self.store.transaction(SCHEMA):
+            return self.held(run_id) or self._charge(run_id, rows, self.preview(rows, most, pass_fail))
+
+    def held(self, run_id: str) -> Claim | None:
+        found = self.store.read(SCHEMA).execute("SELECT claim FROM promotion_claims WHERE run_id = ?", [run_id])
+        return next((loads(text, Claim) for (text,) in found.fetchall()), None)
+
+    def repeat(self, run_id: str, rows: Sequence[str], claim: Claim) -> bool:
+        """Spend a use that was claimed in a copy of this store. True if it has been spent here meanwhile."""
+        with self.store.transaction(SCHEMA):
+            spent = max(self._uses(claim.rows).values(), default=0) >= claim.use
+            self._charge(run_id, rows, claim)
+        return spent
+
+    def _uses(self, rows: Sequence[str]) -> dict[str, int]:
+        sql = "SELECT row, uses FROM promotion_sealed_uses WHERE pool = ? AND row IN (SELECT value FROM json_each(?))"
+        return dict(self.store.read(SCHEMA).execute(sql, [self.pool, json.dumps(list(rows))]))
+
+    def _charge(self, run_id: str, rows: Sequence[str], claim: Claim) -> Claim:
+        """Every row is charged, tested or not: else a large file would offer one fresh chance after another."""
+        db = self.store.open(SCHEMA)
+        db.conn.executemany(
+            "INSERT INTO promotion_sealed_uses VALUES (?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET uses = max(uses + 1, excluded.uses)",
+            ((self.pool, row, claim.use) for row in rows),
+        )
+        db.execute("INSERT INTO promotion_claims VALUES (?, ?)", [run_id, dumps(claim)])
+        return claim

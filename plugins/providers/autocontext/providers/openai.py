@@ -41,6 +41,8 @@ class ChatCompletions(HttpProvider):
 
     def relay(self, path: str, body: Json, headers: Mapping[str, str]) -> AbstractAsyncContextManager[Relayed]:
         passed = {"openai-beta": headers.get("openai-beta", "")}
+        if body.get("stream") and path.endswith(self.path) and self._dialect.usage_on_request:
+            body = body | {"stream_options": body.get("stream_options") or {"include_usage": True}}
         return self.transport.relay(path.removeprefix("/v1"), body | self.extra, passed)
 
     async def complete(self, request: Request) -> Reply:

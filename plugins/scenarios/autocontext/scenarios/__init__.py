@@ -90,3 +90,9 @@ def scenario_kinds() -> list[Offer]:
 @hookimpl
 def scenario_sources() -> list[Offer]:
     return [Offer("catalogue", "The saved scenarios, and those that are shipped.", f"{__name__}.catalogue:find")]
+
+
+@hookimpl
+def couriers() -> list[Offer]:
+    kinds = {"improve": "Scenario", "benchmark": "Run"}
+    return [Offer(name, "With its scenario.", f"autocontext.evolve:{kind}Courier") for name, kind in kinds.items()]

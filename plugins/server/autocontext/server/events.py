@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ import attrs
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from autocontext.doors import Door
-from autocontext.errors import AutoctxError
+from autocontext.errors import AutoctxError, InputError
 from autocontext.operations import parameters
 from autocontext.records import Json, unstructure
 from autocontext.redaction import redact
@@ -40,9 +41,10 @@ class Events:
 
     async def serve(self, socket: WebSocket) -> None:
         after = socket.query_params.get("after", "")
-        if self._clients >= MOST_CLIENTS or not (
-            after == "" or (after.isascii() and after.isdigit() and len(after) < 18)
-        ):
+        crowded = self._clients >= MOST_CLIENTS
+        if crowded or not re.fullmatch("[0-9]{0,17}", after):
+            await socket.accept()
+            await _send(socket, "error", {"error": "Too many sockets are open." if crowded else "`after` is a seq."})
             await socket.close(1008)
             return
         self._clients += 1
@@ -79,6 +81,8 @@ class Events:
                     else {}
                 )
             try:
+                if not given:
+                    raise InputError("Send a JSON object with a `type`.")
                 await _send(socket, "ack", {"id": given.get("id"), **await self._started(parameters(given, _Order))})
             except AutoctxError as error:
                 await _send(socket, "error", {"id": given.get("id"), "error": redact(str(error))})

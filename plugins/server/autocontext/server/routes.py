@@ -100,6 +100,8 @@ async def _look(door: Door, path: str, view: View, request: Request) -> Response
 async def _upload(door: Door, request: Request) -> Response:
     if not (name := re.sub(r"[^\w.-]+", "_", request.query_params.get("name", ""))[-60:].strip(".")):
         raise InputError("Give the file's name, as ?name=rows.csv")
+    if name.lower().endswith(".py"):
+        raise InputError("An upload is data. Code could be run as a scorer, so it must be put in the project by hand.")
     content = await request.body()
     door.app.store.prepare()
     (folder := door.app.runs_folder / "uploads").mkdir(0o700, parents=True, exist_ok=True)

@@ -16,3 +16,8 @@ def operations() -> list[Op]:
 @hookimpl
 def subjects() -> list[Offer]:
     return [Offer("simulation", "A simulation, by id or name.", f"{__name__}.comparing:subject")]
+
+
+@hookimpl
+def couriers() -> list[Offer]:
+    return [Offer("simulate", "With its report.", f"{__name__}.travelling:SimulationCourier")]

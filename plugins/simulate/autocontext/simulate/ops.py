@@ -3,25 +3,30 @@
 import asyncio
 import re
 import secrets
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import attrs
+import numpy as np
 
 from autocontext.artifacts import Artifacts
 from autocontext.calls import BatchOptions, Ceiling, RoleModel, Roles, Session
 from autocontext.errors import InputError
 from autocontext.knowledge import checked_name
 from autocontext.operations import Call, Result, param
+from autocontext.records import Json, digest
 from autocontext.simulate import exporting, specs, sweeps
 from autocontext.simulate.comparing import Comparison, compare
 from autocontext.simulate.records import SCHEMA, Recipe, Report, Simulations
-from autocontext.simulate.running import Runner, Values
+from autocontext.simulate.running import Point, Runner, Values
 from autocontext.simulate.summing import points_of, summed
 from autocontext.text import count, normalise
 from autocontext.worlds import MOST_PLAYED_STEPS, Simulation, SpecError
 
 USUAL_RUNS, SWEPT_RUNS, PLAYED_RUNS = 1000, 100, 10
+RUNS_A_PART = 20_000
 SAVED = "_simulations"
 _WRITERS = {
     "json": exporting.as_json,
@@ -195,9 +200,24 @@ class _Work:
         points = points_of(recipe.sweep)
         if recipe.scripts:
             return runner.enact(points, recipe.runs, recipe.scripts)
-        work = runner.filling(points, recipe.runs)
+
+        async def part(chosen: range) -> Json:
+            values = await self._filled(runner, points[chosen.start : chosen.stop], recipe.runs)
+            return {"values": b64encode(values.tobytes()).decode(), "clipped": sorted(runner.clipped)}
+
+        # Each worker would have a model draft a spec of its own.
+        shared = 0 if self.params.description else len(points)
+        if not (
+            parts := await self.session.crew.share_out(shared, RUNS_A_PART // recipe.runs + 1, digest(recipe), part)
+        ):
+            return await self._filled(runner, points, recipe.runs)
+        runner.clipped.update(goal for one in parts for goal in one["clipped"])
+        return np.frombuffer(b"".join(b64decode(one["values"]) for one in parts)).reshape(len(points), recipe.runs, -1)
+
+    async def _filled(self, runner: Runner, points: Sequence[Point], runs: int) -> Values:
+        work = runner.filling(points, runs)
         while isinstance(found := next(work), int):
-            self.call.listener.progress(found, len(points) * recipe.runs, "simulating")
+            self.call.listener.progress(found, len(points) * runs, "simulating")
             await asyncio.sleep(0)  # Lets it be cancelled.
         return found
 

@@ -171,6 +171,11 @@ def spell(point: Point) -> str:
 class Simulations:
     store: Store
 
+    def absorb(self, other: Store) -> None:
+        self.store.open(SCHEMA).table("simulate_simulations").insert_all(
+            other.read(SCHEMA).table("simulate_simulations").rows, ignore=True
+        )
+
     def add(self, recipe: Recipe, report: Report) -> None:
         values = [report.id, report.name, report.status, now(), report.description, dumps(recipe), dumps(report)]
         self.store.open(SCHEMA).execute("INSERT INTO simulate_simulations VALUES (?, ?, ?, ?, ?, ?, ?)", values)

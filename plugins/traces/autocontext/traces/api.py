@@ -1,5 +1,5 @@
-from autocontext.traces.keeping import add_feedback, record_feedback, score_of
+from autocontext.traces.keeping import add_feedback, record_feedback
 from autocontext.traces.redacting import Redactor, told_by
-from autocontext.traces.store import Selection, Traces
+from autocontext.traces.store import Selection, Traces, score_of
 
 __all__ = ["Redactor", "Selection", "Traces", "add_feedback", "record_feedback", "score_of", "told_by"]

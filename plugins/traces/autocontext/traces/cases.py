@@ -18,10 +18,9 @@ from autocontext.records import Json
 from autocontext.scenario import input_key
 from autocontext.text import count
 from autocontext.traces.ingestion import for_users
-from autocontext.traces.keeping import BEST_RATING, OUR_REF
 from autocontext.traces.patterns import MARK
 from autocontext.traces.redacting import Redactor
-from autocontext.traces.store import Traces
+from autocontext.traces.store import BEST_RATING, OUR_REF, Traces
 from autocontext.traces.viewing import ToFile
 
 APPROVING = 0.8

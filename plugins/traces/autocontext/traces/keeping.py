@@ -20,10 +20,8 @@ from autocontext.text import column_key, count
 from autocontext.traces.ingestion import Fault, Ingestion, files_under, for_users, incoming, state_of
 from autocontext.traces.reading import values_in
 from autocontext.traces.redacting import Redactor
-from autocontext.traces.store import SCHEMA, Selection, Traces
+from autocontext.traces.store import BEST_RATING, OUR_REF, SCHEMA, Selection, Traces
 
-OUR_REF = "autoctx:"
-BEST_RATING = 5
 _ID_COLUMNS = ("trace_id", "traceid", "trace", "response_id", "responseid", "id")
 _THUMBS = dict.fromkeys(("👍", "yes", "true", "1", "+1"), "up") | dict.fromkeys(
     ("👎", "no", "false", "0", "-1"), "down"
@@ -134,15 +132,6 @@ def add_feedback(trace: str, **given: Any) -> None:
 def record_feedback(app: App, given: Json) -> str:
     """The id of the trace."""
     return _record(app, [("", parameters(given, Feedback))])[0]
-
-
-def score_of(feedback: Json) -> float | None:
-    """From 0 to 1, for what was recorded here. A reply that needed a correction was wrong."""
-    if feedback["kind"] == "rating":
-        return float(feedback["score"] - 1) / (BEST_RATING - 1)
-    return (
-        float(feedback["score"]) if feedback["kind"] == "thumbs" else 0.0 if feedback["kind"] == "correction" else None
-    )
 
 
 def _record(app: App, given: Sequence[tuple[str, Feedback]]) -> tuple[str, ...]:

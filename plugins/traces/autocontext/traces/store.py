@@ -18,6 +18,7 @@ from autocontext.records import Json, digest
 from autocontext.store import Store, now
 
 SCHEMA = Migrations("traces")
+OUR_REF, BEST_RATING = "autoctx:", 5
 _HAS_FEEDBACK = "id IN (SELECT trace FROM traces_feedback)"
 
 
@@ -121,6 +122,23 @@ class Traces:
         rows = self.store.read(SCHEMA).execute(sql, [f"$.metadata.{marked}", place]).fetchall()
         return [(at, json.loads(given), json.loads(mark or "{}")) for at, given, mark in rows]
 
+    @property
+    def feedback_mark(self) -> int:
+        """The place of the latest."""
+        return int(self.store.read(SCHEMA).execute("SELECT max(rowid) FROM traces_feedback").fetchone()[0] or 0)
+
+    def latest_verdicts(self, place: int, most: int, app: str) -> list[tuple[int, float]]:
+        """Each user's last since a place, newest first: its own place, and its score."""
+        sql = """
+            SELECT traces_feedback.rowid, feedback, coalesce(user, id) FROM traces_feedback
+            CROSS JOIN traces_traces ON traces_feedback.trace = id
+            WHERE traces_feedback.rowid > ? AND ? IN ('', app) ORDER BY traces_feedback.rowid DESC LIMIT ?"""
+        found: dict[str, tuple[int, float]] = {}
+        for at, given, user in self.store.read(SCHEMA).execute(sql, [place, app, 20 * most]).fetchall():
+            if len(found) < most and (score := score_of(json.loads(given))) is not None:
+                found.setdefault(user, (at, score))
+        return list(found.values())
+
     def find(self, name: str) -> str | None:
         """The id of the trace with this id, or with this id of the provider's reply."""
         sql = "SELECT id FROM traces_traces WHERE id = upper(?1) OR response = ?1 LIMIT 2"
@@ -174,6 +192,14 @@ class Traces:
             given = (json.loads(feedback) for _, feedback in rows if feedback)
             in_order = sorted(given, key=lambda feedback: datetime.fromisoformat(feedback["submittedAt"].upper()))
             yield msgspec.json.decode(text) | {"feedbackRefs": in_order}
+
+
+def score_of(feedback: Json) -> float | None:
+    """From 0 to 1. A reply that needed a correction was wrong, and another's ratings are on a scale that is unknown."""
+    kind, score = feedback["kind"], feedback.get("score")
+    if kind == "rating" and feedback["ref"].startswith(OUR_REF):
+        return float(feedback["score"] - 1) / (BEST_RATING - 1)
+    return float(score > 0) if kind == "thumbs" and score is not None else 0.0 if kind == "correction" else None
 
 
 def _row(trace: Trace) -> tuple[object, ...]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
@@ -19,6 +19,7 @@ from textual.widgets.option_list import Option
 
 from autocontext import Op
 from autocontext.app import App
+from autocontext.commands import arguments_of
 from autocontext.doors import tool_name
 from autocontext.errors import AutoctxError, InputError
 from autocontext.records import Json, structure
@@ -143,11 +144,15 @@ class Console(Textual[None]):
                 case "/pin":
                     self._pin(rest)
                 case "/timeline":
-                    await self._perform("get_runtime_session_timeline", {"run_id": rest or self._active()["run_id"]})
+                    await self._perform("get_runtime_session_timeline", {"run_id": rest or self._active(())["run_id"]})
                 case "/pause" | "/cancel":
-                    await self._perform(f"{word[1:]}_run", {"run": rest or self._active()["run_id"]})
+                    await self._perform(
+                        f"{word[1:]}_run", {"run": rest or self._active(("running", "paused", "interrupted"))["run_id"]}
+                    )
                 case "/resume":
-                    await self._perform("resume_run", {"run": rest or self._active("paused")["run_id"]})
+                    await self._perform(
+                        "resume_run", {"run": rest or self._active(("paused", "interrupted", "failed"))["run_id"]}
+                    )
                 case "/hint":
                     await self._perform("add_hint", {"scenario": self._active()["scenario"], "text": rest})
                 case _:
@@ -159,7 +164,7 @@ class Console(Textual[None]):
             self._say(orders.help_of(op, self._project.plugins))
             return
         self._last_order = line
-        await self._perform(tool_name(op), orders.arguments_of(op, words, self._project.plugins))
+        await self._perform(tool_name(op), arguments_of(op, words, self._project.plugins))
 
     async def _perform(self, tool: str, arguments: Json) -> None:
         self._jobs.append(job_id := await self._client.start(tool, arguments))
@@ -177,12 +182,16 @@ class Console(Textual[None]):
                     self._say(message, "dim")
         finally:
             self._jobs.remove(job_id)
-        self._say(job["error"] or job["text"] or job["status"].capitalize() + ".", "red" * bool(job["error"]))
+        self._say(
+            job["error"] or job["text"] or ("Stopped." if job["status"] == "canceled" else "Done."),
+            "red" * bool(job["error"]),
+        )
         self._stale.set()
 
-    def _active(self, status: str = "running") -> Json:
-        if not (found := next((run for run in self._runs if run["status"] == status), None)):
-            raise InputError(f"No run is {status}. Name one.")
+    def _active(self, states: Sequence[str] = ("running",)) -> Json:
+        """The latest run in one of these states, or with none the latest of all."""
+        if not (found := next((run for run in self._runs if not states or run["status"] in states), None)):
+            raise InputError(f"No run is {' or '.join(states) or 'here'}. Name one.")
         return found
 
     def _focus_feed(self, words: list[str]) -> None:

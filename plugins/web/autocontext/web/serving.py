@@ -80,6 +80,8 @@ async def listening(
         finally:
             server.should_exit = True
             await (running if drain else server.abort(running))
+            if late := server.server_state.tasks:
+                await asyncio.wait(late, timeout=1)  # They were cancelled, and are tidying up.
 
 
 class _Server(uvicorn.Server):
@@ -97,7 +99,7 @@ class _Server(uvicorn.Server):
                 task.cancel()
             for connection in list(self.server_state.connections):
                 connection.transport.close()
-        await asyncio.wait([running, *self.server_state.tasks])
+        await asyncio.wait([running])
 
 
 def _endpoint(handler: Handler) -> Callable[[Request], Awaitable[Response]]:

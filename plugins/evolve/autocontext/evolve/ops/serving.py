@@ -22,9 +22,11 @@ from autocontext.knowledge import Bundle, Shelf, Task, is_bundle_path
 from autocontext.models import plain
 from autocontext.operations import Call, Result, param
 from autocontext.promotion import Registry, Sample, smallest_visible_drop
+from autocontext.records import Json, digest, structure, unstructure
 from autocontext.scenario import Case, input_key
 from autocontext.text import aligned, count
 
+ROWS_A_PART = 64
 MOST_ERRORS = 0.1
 """The share of rows that `check` may leave unscored."""
 
@@ -118,7 +120,7 @@ async def apply(params: Apply, call: Call) -> Answers:
     bundle = _find(call, params.name)
     if params.data:
         data = Dataset.like(params.data, _columns(bundle))
-        return await _answer(
+        return await answer(
             call,
             params,
             bundle,
@@ -129,7 +131,7 @@ async def apply(params: Apply, call: Call) -> Answers:
     several = len(bundle.task.input_columns) > 1
     chat = bundle.renderer.conversation and plain(turns_of(params.input, texts=True))
     case = Case(bundle.inputs((several and json_object(params.input)) or chat or params.input))
-    answers = await _answer(call, params, bundle, Dataset("", _columns(bundle), [case]), score=False, fresh=True)
+    answers = await answer(call, params, bundle, Dataset("", _columns(bundle), [case]), score=False, fresh=True)
     if answers.errors:
         raise AutoctxError(answers.errors[0])
     return answers
@@ -148,7 +150,7 @@ async def check(params: Check, call: Call) -> Checked:
     data = Dataset.like(params.data, _columns(bundle))
     # A repeated input is no further evidence.
     data = attrs.evolve(data, cases=list({case.key: case for case in data.cases}.values()))
-    answers = await _answer(call, params, bundle, data, score=True, fresh=True)
+    answers = await answer(call, params, bundle, data, score=True, fresh=True)
     scores = [score for score in answers.scores if score is not None]
     if not scores or len(answers.errors) > MOST_ERRORS * len(data.cases):
         raise AutoctxError(f"{count(len(answers.errors), 'row')} could not be scored. {answers.errors[0]}")
@@ -169,7 +171,7 @@ async def check(params: Check, call: Call) -> Checked:
     )
 
 
-async def _answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, score: bool, fresh: bool) -> Answers:
+async def answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, score: bool, fresh: bool) -> Answers:
     app, evidence = call.app, bundle.evidence
     task = _task(params, bundle, score=score)
     cast = Cast.of(call, task, Functions(), metered=params.max_cost is not None)
@@ -202,7 +204,20 @@ async def _answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, 
             call.listener.say(f"Answering {count(len(data.cases), 'row')} with {model.ref}. The ceiling is {ceiling}.")
         for note in notes:
             call.listener.say(note)
-        outcomes = await _run(call, cast.evaluator(scoring=score, bulk=True), bundle, data.cases)
+        evaluator = cast.evaluator(scoring=score, bulk=True)
+
+        async def part(chosen: range) -> Json:
+            return {
+                "outcomes": unstructure(await _run(call, evaluator, bundle, data.cases[chosen.start : chosen.stop]))
+            }
+
+        same = digest(
+            [bundle.fingerprint, [str(one.ref) for one in models.values()], [case.key for case in data.cases]]
+        )
+        parts = await session.crew.share_out(len(data.cases), ROWS_A_PART, same, part)
+        outcomes = [structure(one, Outcome) for found in parts for one in found["outcomes"]] or await _run(
+            call, evaluator, bundle, data.cases
+        )
         bill = session.bill()
     return _answers(call, data, outcomes, model, bill, notes)
 

@@ -5,6 +5,7 @@ import asyncio
 import attrs
 
 from autocontext.calls import Bill, SqliteLedger
+from autocontext.errors import InputError
 from autocontext.evolve.lineage import Lineage
 from autocontext.evolve.report import STAND_IN_NOTE, Report, RunVerdict
 from autocontext.evolve.runs import Run, Runs, State
@@ -40,6 +41,7 @@ class Show(Which):
 class Status(Result):
     run_id: str
     scenario: str
+    environment: str
     status: State
     started_at: str
     generations: int
@@ -59,7 +61,11 @@ class Status(Result):
     def outcome(self) -> str:
         measured = self.baseline_score is not None and self.best_score is not None
         scores = f" ({self.baseline_score:.0%} -> {self.best_score:.0%})" if measured else ""
-        return (self.verdict or "").replace("_", " ") + scores
+        return (
+            (self.verdict or "").replace("_", " ")
+            + scores
+            + ", by a stand-in" * (measured and self.environment == STAND_IN)
+        )
 
     def render(self) -> str:
         following = {"running": "watch", "completed": "show", "canceled": "show"}.get(self.status, "resume")
@@ -103,6 +109,8 @@ class Shown(Result):
 
 
 async def list_runs(params: ListRuns, call: Call) -> RunList:
+    if params.before and not Runs(call.app.store).get(params.before):
+        raise InputError(f"There is no run {params.before!r} to list the runs before.")
     return RunList(
         tuple(status_of(call, run) for run in Runs(call.app.store).latest(params.scenario, params.limit, params.before))
     )
@@ -156,6 +164,7 @@ def status_of(call: Call, run: Run) -> Status:
     return Status(
         run_id=run.id,
         scenario=run.scenario,
+        environment=run.environment,
         status=run.state,
         started_at=run.started_at,
         generations=Runs(call.app.store).generation_count(run),

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from autocontext import integrations
-from autocontext.gateway.wires.wire import Slot, Wire, message, schema_in, tool
+from autocontext.gateway.wires.wire import Slot, Wire, arguments_of, message, schema_in, tool
 from autocontext.models import Message, Reply, Request, ToolCall
 from autocontext.records import Json
 
@@ -105,7 +105,7 @@ def _messages(said: Json) -> Iterator[Message]:
 
 
 def _use(call: ToolCall) -> Json:
-    return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.parsed}
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}
 
 
 def _usage(reply: Reply) -> Json:

@@ -9,7 +9,7 @@ import attrs
 
 from autocontext import integrations
 from autocontext.errors import InputError
-from autocontext.gateway.wires.wire import Slot, Wire, message, schema_in, tool
+from autocontext.gateway.wires.wire import Slot, Wire, arguments_of, message, schema_in, tool
 from autocontext.models import Message, Reply, Request, Tool, ToolCall
 from autocontext.records import Json, closed_object
 
@@ -142,7 +142,7 @@ class Responses(Wire):
         item: Json = {key: described[key] for key in ("name", "namespace") if key in described}
         item |= {"id": f"fc_{call.id}", "call_id": call.id, "status": "completed"}
         if described["type"] == "custom":
-            return item | {"type": "custom_tool_call", "input": str(call.parsed.get("input", ""))}
+            return item | {"type": "custom_tool_call", "input": str(arguments_of(call).get("input", ""))}
         return item | {"type": "function_call", "arguments": call.arguments}
 
     def _response(self, status: str) -> Json:

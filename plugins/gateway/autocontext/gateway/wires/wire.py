@@ -10,9 +10,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import attrs
 
-from autocontext.errors import InputError
+from autocontext.errors import CallError, InputError
 from autocontext.integrations import Exchange
-from autocontext.models import Message, Reply, Request, Tool
+from autocontext.models import Message, Reply, Request, Tool, ToolCall
 from autocontext.records import Json, structure
 
 USUAL_TEMPERATURE = 1.0
@@ -146,6 +146,13 @@ def tool(described: Json, schema_key: str = "parameters") -> Tool:
     )
 
 
+def arguments_of(call: ToolCall) -> Json:
+    """Where a protocol wants an object, broken JSON must not pass for a call with no arguments."""
+    if not call.parsed and "".join(call.arguments.split()) not in ("", "{}"):
+        raise CallError(f"The model's arguments for {call.name} are not a JSON object.")
+    return call.parsed
+
+
 def schema_in(format: Json | None) -> Json | None:
     if (kind := (format or {}).get("type")) == "json_object":
         return {"type": "object"}
@@ -159,7 +166,9 @@ def understood() -> Iterator[None]:
     except KeyError as error:
         raise InputError(f"The request lacks the field {error}.") from error
     except (TypeError, AttributeError, ValueError, IndexError, RecursionError) as error:
-        raise InputError(f"A field of the request has the wrong shape: {error}.") from error
+        raise InputError(
+            f"A field of the request has the wrong shape.{f' {error}.' * isinstance(error, ValueError)}"
+        ) from error
 
 
 def _image(part: Json) -> str:

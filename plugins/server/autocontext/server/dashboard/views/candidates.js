@@ -3,14 +3,14 @@ import { action, badge, banner, card, empty, facts, h, heading, link, percent, t
 
 const LATEST = 100;
 
-export function promote(id, scenario) {
+export function promote(id, scenario, environment) {
   const work = async () => ((await call("apply_promotion", { id, to: "active", reason: "from the dashboard" })).proven ? "It is active, on evidence." : "It is active, unproven.");
-  return action("Promote", work, { primary: true, ask: `Make this the context that ${scenario} serves?` });
+  return action("Promote", work, { primary: true, ask: `Make this the context that ${scenario} serves in ${environment}?` });
 }
 
-export function rollBack(id, scenario) {
+export function rollBack(id, scenario, environment) {
   const work = async () => ((await call("rollback_candidate", { id, reason: "rolled back from the dashboard" })).active ? "What it replaced is active again." : "Nothing is active now.");
-  return action("Roll back", work, { ask: `${scenario} will go back to what this replaced.` });
+  return action("Roll back", work, { ask: `In ${environment}, ${scenario} will go back to what this replaced. If it replaced nothing, nothing will be active.` });
 }
 
 export async function candidates(id) {
@@ -36,7 +36,7 @@ async function candidate(id) {
   const { scenario, activationState: state, provenance: made, promotionHistory: moves } = artifact;
   const { decision } = decided;
   const verdict = decision ? banner(decision.pass ? "success" : "failed", `${decision.pass ? "Passes" : "Fails"}. ${decision.reasoning}`) : banner("", decided.error.message);
-  const control = state === "active" ? rollBack(id, scenario) : !["disabled", "deprecated"].includes(state) && promote(id, scenario);
+  const control = state === "active" ? rollBack(id, scenario, artifact.environmentTag) : !["disabled", "deprecated"].includes(state) && promote(id, scenario, artifact.environmentTag);
   return [
     heading([scenario, " ", badge(state)], h("span.mono", id), control),
     verdict,

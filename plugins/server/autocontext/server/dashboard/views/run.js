@@ -15,6 +15,7 @@ export async function run(id, tab = "overview", generation) {
   const state = status.verdict ?? status.status;
   return [
     ui.heading([status.scenario, " ", badge(state)], details.goal.slice(0, 300), controls(details)),
+    status.environment === "stand-in" && ui.banner("paused", "A stand-in answered, not a model. These scores say nothing of any real one, and production is untouched."),
     ui.banner(state, status.error || verdictOf(details)),
     figures(details),
     ui.tabs(status.runtime_session ? { ...labels, session: "Session" } : labels, tab, "run", status.run_id),
@@ -26,12 +27,12 @@ function verdictOf({ headline, report, finalist, finalist_state: state }) {
   return report?.verdict === "promoted" && finalist && state !== "active" ? `It won on sealed rows, and is no longer active: its state is ${state}.` : headline;
 }
 
-function controls({ run: { run_id: run, status, scenario }, finalist, finalist_state: state, report }) {
+function controls({ run: { run_id: run, status, scenario, environment }, finalist, finalist_state: state, report }) {
   const resume = action("Resume", async () => void (await start("resume_run", { run })), { primary: true });
   const cancel = action("Cancel", () => call("cancel_run", { run }), { ask: "A cancelled run cannot be resumed." });
   if (status === "running") return [action("Pause", () => call("pause_run", { run })), cancel];
   if (status !== "completed") return status !== "canceled" && [resume, cancel];
-  return finalist && (state === "active" ? rollBack(finalist, scenario) : state === "candidate" && report.verdict === "promoted" && promote(finalist, scenario));
+  return finalist && (state === "active" ? rollBack(finalist, scenario, environment) : state === "candidate" && report.verdict === "promoted" && promote(finalist, scenario, environment));
 }
 
 function figures({ run: status, report, generations }) {

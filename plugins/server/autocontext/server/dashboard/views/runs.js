@@ -13,7 +13,7 @@ export async function runs(before = "") {
   }
   const listed = table(found.slice(0, PAGE), {
     "Scenario…": one => [link(one.scenario, "run", one.run_id), " ", h("span.dim.mono", one.run_id)],
-    Outcome: one => badge(one.verdict ?? one.status),
+    Outcome: one => [badge(one.verdict ?? one.status), " ", one.environment !== "production" && badge(one.environment)],
     Score: score,
     Generations: one => one.generations,
     Calls: one => whole(one.calls),

@@ -4,7 +4,8 @@ import { banner, bullets, card, count, dollars, facts, form, go, h, heading, pre
 const NUMBERS = ["max_cost", "max_calls"];
 
 export function solve() {
-  const plan = h("div.stack", card("Plan", h("p.dim", "Preview shows how your rows will be split, what the run may cost, and how small a gain they can prove. It spends nothing.")));
+  const invitation = card("Plan", h("p.dim", "Preview shows how your rows will be split, what the run may cost, and how small a gain they can prove. It spends nothing."));
+  const plan = h("div.stack", invitation);
 
   async function submit({ file, input_column: column, ...fields }, pressed) {
     const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value).map(([name, value]) => [name, NUMBERS.includes(name) ? Number(value) : value]));
@@ -31,6 +32,7 @@ export function solve() {
     field("Name", "name", { placeholder: "The goal's first words" }),
     h("div.row", h("button", { name: "preview" }, "Preview"), h("button.primary", { name: "start" }, "Start")),
   );
+  entry.addEventListener("input", () => plan.replaceChildren(invitation));
   return [heading("New solve", "Improve a prompt on your examples, with proof."), h("div.columns", card("", entry), plan)];
 }
 

@@ -1,0 +1,112 @@
+"""The project's own queue, on SQLite."""
+
+import json
+import signal
+import threading
+
+import pytest
+
+from tests.gateways import eventually
+from tests.project import route_parcels
+from tests.server import failure
+from tests.workers import kill
+from tests.world import jsonl, parcels
+
+JUDGED = json.dumps({"score": 1, "reasoning": "Fine."})
+SOLVE = "solve", "Route", "--name", "depots", "--data", "rows.jsonl", "--static"
+
+
+def task(prompt):
+    return "-p", prompt, "-r", "Good."
+
+
+def test_an_empty_queue_leaves_no_files(kit):
+    assert set(kit.json("status").items()) >= {("pending", 0), ("running", 0), ("completed", 0), ("failed", 0)}
+    assert (kit.json("queue", "list"), list(kit.folder.iterdir())) == ({"tasks": []}, [])
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ((), "Give a saved scenario"),
+        (("-s", "nothing"), "no run or scenario"),
+        (("-p", "Hi"), "both -p and -r"),
+        (("list-of-nothing",), "no command"),
+        (("version",), "not a long operation"),
+        (("solve", "Goal", "--iterations", "0"), "at least 1"),
+        (("solve", "Goal", "--api-key", "sk-1"), "never travel"),
+        (("-s", "grid_ctf", "--browser-url", "http://a.test"), "for a task"),
+        (("result", "task-0"), "no job"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_at_once(kit, words, complaint):
+    refused = kit.run("queue", *words)
+    assert (refused.exit_code, complaint in refused.stderr) == (2, True), refused.stderr
+
+
+def test_priorities_cancelling_failures_and_retrying(kit, stage, server, workers):
+    stage.improvise(lambda said: failure(400, "no such luck") if "Doomed" in str(said) else JUDGED)
+    low, dropped, doomed = (workers.queue(*task(prompt)) for prompt in ("Low", "Dropped", "Doomed"))
+    workers.queue("--priority", 5, *task("High"))
+    paged = workers.queue("-s", "x", *task("Paged"), "--browser-url", "http://127.0.0.1:1/")
+    assert kit.json("queue", "cancel", dropped)["status"] == "canceled"
+    assert (kit.json("status")["pending"], kit.run("wait", low, "--timeout", 0).exit_code) == (4, 124)
+
+    workers.work(apart=False)
+    assert ("High" in str(server.requests[0].body), "Dropped" in stage.sent, "Paged" in stage.sent) == (
+        True,
+        False,
+        False,
+    )
+    assert workers.result(low)["best_score"] == 1
+    failed = {one["task_id"]: one["error"] for one in kit.json("queue", "list", "--failed")["tasks"]}
+    assert ("last of 3 attempts" in failed[doomed], "rowser" in failed[paged]) == (True, True)
+    assert [kit.run("wait", one).exit_code for one in (doomed, dropped)] == [1, 1]
+
+    stage.improvise(lambda said: JUDGED)
+    assert [kit.json("queue", "retry", one)["status"] for one in (doomed, dropped)] == ["pending"] * 2
+    assert kit.run("queue", "retry", low).exit_code == 2
+    workers.work(apart=False)
+    assert kit.json("status") == {"pending": 0, "running": 0, "completed": 4, "failed": 1, "canceled": 0, "workers": 0}
+    assert kit.json("queue", "prune", "--older-than", 0) == {"pruned": 5}
+
+
+@pytest.mark.slow
+def test_a_running_job_is_cancelled_drained_or_handed_on(kit, server, stage, workers):
+    released = threading.Event()
+    stage.improvise(lambda said: released.wait(60) and JUDGED)
+    first, second, third = (workers.queue(*task(prompt)) for prompt in ("One", "Two", "Three"))
+    worker = workers.start(apart=False)
+    eventually(lambda: "One" in stage.sent)
+    kit.json("queue", "cancel", first)
+    eventually(lambda: "Two" in stage.sent)
+
+    worker.send_signal(signal.SIGTERM)
+    assert kit.run("wait", second, "--timeout", 1.5).exit_code == 124
+    released.set()
+    assert (worker.wait(20), [kit.json("queue", "result", one)["status"] for one in (first, second, third)]) == (
+        0,
+        ["canceled", "completed", "pending"],
+    )
+
+    released.clear()
+    worker = workers.start("--drain", 0, apart=False)
+    eventually(lambda: "Three" in stage.sent)
+    worker.terminate()
+    assert worker.wait(20) == 0
+    released.set()
+    workers.work(apart=False)
+    assert workers.result(third)["best_score"] == 1
+
+
+@pytest.mark.slow
+def test_a_killed_search_is_resumed_in_place(kit, server, stage, workers):
+    kit.write("rows.jsonl", jsonl(parcels(200)))
+    route_parcels(kit, stage)
+    job, worker = workers.queue(*SOLVE), workers.start(apart=False)
+    eventually(lambda: len(server.requests) > 60)
+    kill(worker)
+    workers.start(apart=False)
+    report = workers.result(job)
+    assert (report["verdict"], kit.json("status", "depots")["run_id"]) == ("promoted", report["run_id"])
+    assert len(server.requests) <= report["calls"]
