@@ -1,13 +1,19 @@
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
+import click
 import pytest
 
 from autocontext import Op
+from autocontext.cli import Cli
 from autocontext.evolve import solve
+from autocontext.plugins import Plugins
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = [
     pytest.param(code, id=f"{page.stem}-{number}")
     for page in PAGES
@@ -28,7 +34,7 @@ def test_python_examples_run(kit, code):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\(([\w/]+\.md)(?:#([\w-]+))?\)", page.read_text()):
+    for file, anchor in re.findall(r"\]\(([\w/.-]+\.md)(?:#([\w-]+))?\)", page.read_text()):
         headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)
         assert not anchor or anchor in [
             re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings
@@ -42,6 +48,23 @@ def test_every_tool_is_listed(kit):
         for op in kit.app().plugins.offers("operations", Op).values()
         if not op.local_only and f"`{op.tool or op.name}`" not in page
     ] == []
+
+
+def test_the_reference_is_current(kit):
+    written = subprocess.run(
+        [sys.executable, ROOT / "scripts/reference.py"], capture_output=True, text=True, check=True
+    )
+    assert written.stdout == (ROOT / "docs/commands.md").read_text(), "Run: scripts/reference.py > docs/commands.md"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_shell_examples_name_real_commands_and_options(kit, page):
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)).replace("\\\n", "")
+    for line in re.findall(r"^autoctx (.*)", blocks, re.MULTILINE):
+        words, command = shlex.split(line, comments=True), Cli(Plugins.installed())
+        while isinstance(command, click.Group):
+            command = command.get_command(click.Context(command), words.pop(0))
+        command.make_parser(click.Context(command, **command.context_settings)).parse_args(words)
 
 
 def test_the_world_in_the_docs_can_be_played(kit):

@@ -43,6 +43,10 @@ class Workers(ExitStack):
         return json.loads(waited.stdout)["result"]
 
 
+def pleased(said):
+    return json.dumps({"score": 1, "reasoning": "Fine."}) if "<rubric-" in str(said) else "An answer."
+
+
 def kill(process):
     """With its seats, as when a machine is lost."""
     if process.poll() is None:

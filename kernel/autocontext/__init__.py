@@ -6,7 +6,7 @@ from pkgutil import extend_path
 from typing import TYPE_CHECKING
 
 __path__ = extend_path(__path__, __name__)
-__all__ = ["Backend", "Effect", "Offer", "Op", "hookimpl", "lazy_exports"]
+__all__ = ["Backend", "Effect", "Offer", "Op", "Section", "hookimpl", "lazy_exports"]
 
 
 def lazy_exports(module: str, names: list[str] | None = None) -> Callable[[str], object]:
@@ -21,6 +21,6 @@ def lazy_exports(module: str, names: list[str] | None = None) -> Callable[[str],
 
 
 if TYPE_CHECKING:
-    from autocontext.hooks import Backend, Effect, Offer, Op, hookimpl
+    from autocontext.hooks import Backend, Effect, Offer, Op, Section, hookimpl
 else:
     __getattr__ = lazy_exports("autocontext.hooks", __all__)

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from typing import Any
 
@@ -30,7 +31,11 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, entry.summary) for name, entry in self.entries.items()])
+            formatter.write_dl([self._row(name) for name in self.list_commands(ctx)])
+
+    def _row(self, name: str) -> tuple[str, str]:
+        members = (other.removeprefix(f"{name} ") for other in self.entries if other.startswith(f"{name} "))
+        return name, self.entries[name].summary if name in self.entries else ", ".join(members)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.entries:
@@ -58,11 +63,37 @@ class Cli(_Commands):
             context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
         )
         click.version_option(package_name="autoctx-kernel")(self)
+        click.option(
+            "-C",
+            "--workdir",
+            type=click.Path(exists=True, file_okay=False),
+            expose_value=False,
+            callback=lambda _, __, folder: folder and os.chdir(folder),
+            help="Work in this folder.",
+        )(self)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         for fault in self.plugins.faults:
             click.echo(f"warning: plugin {fault.plugin!r} is broken: {fault.problem!r}", err=True)
-        return super().parse_args(ctx, args)
+        ctx.meta["brief"] = not args
+        return super().parse_args(ctx, args or ["--help"] * (not ctx.resilient_parsing))
+
+    def sections(self) -> dict[str, list[str]]:
+        """Every command once. Those that no plugin has placed come last."""
+        left, found = dict.fromkeys(name.split()[0] for name in self.entries), dict[str, list[str]]()
+        for section in (one for offered in self.plugins.manager.hook.sections() for one in offered):
+            found.setdefault(section.title, []).extend(name for name in section.commands if left.pop(name, "") is None)
+        return {
+            title: names for title, names in (found | {"More" if found else "Commands": list(left)}).items() if names
+        }
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in self.sections().items():
+            with formatter.section(title):
+                formatter.write_dl(list(map(self._row, names)))
+            if ctx.meta.get("brief"):
+                formatter.write("\n`autoctx --help` lists the rest, and `autoctx COMMAND --help` has the options.\n")
+                return
 
 
 def main() -> None:

@@ -74,6 +74,13 @@ class Offer(NamedTuple):
     target: str
 
 
+class Section(NamedTuple):
+    """A heading in `autoctx --help`, and the first words of the commands under it."""
+
+    title: str
+    commands: tuple[str, ...]
+
+
 class Hooks:
     """The lists of all plugins are joined. Of two entries with one name, the first plugin's stands."""
 
@@ -85,6 +92,11 @@ class Hooks:
     @hookspec
     def commands(self) -> list[Offer]:
         """Plain click commands, for what only a terminal can run. `ctx.obj` is the `Plugins`."""
+        raise NotImplementedError
+
+    @hookspec
+    def sections(self) -> list[Section]:
+        """How the commands are listed. The first is all that `autoctx` alone shows."""
         raise NotImplementedError
 
     @hookspec

@@ -102,7 +102,7 @@ def test_feedback_that_cannot_be_used_is_refused(gateways):
 def test_a_fault_in_the_database_fails_no_request(kit, gateways, solved, capsys):
     front = gateways.open()
     live = apply(kit, solved, "active")
-    eventually(lambda: live in context_of(front.chat()))
+    eventually(lambda: live in context_of(front.chat()) and front.status["recorded"])
     with closing(sqlite3.connect(kit.folder / "runs/autocontext.sqlite3")) as db:
         db.executescript("DROP TABLE traces_traces; DROP TABLE promotion_history")
     eventually(lambda: front.chat().is_success and front.status["unrecorded"])

@@ -102,6 +102,15 @@ def test_every_tool(kit, stage):
         await call("add_campaign_mission", campaign | {"mission_id": made.mission})
         for tool in ("run_campaign", "campaign_status", "pause_campaign", "cancel_campaign"):
             await call(tool, campaign)
+        task = {"task_id": (await call("queue_task", {"spec_name": "othello"}))["task_id"]}
+        for tool, arguments in [
+            *each("get_task_result cancel_task retry_task", **task),
+            *each("get_queue_status list_queued_tasks list_monitors list_alerts"),
+            ("add_monitor", {"name": "m", "on": "error"}),
+            ("remove_monitor", {"name": "m"}),
+            ("train_model", {"scenario": "depots", "dry_run": True}),
+        ]:
+            await call(tool, arguments)
         return tools, results
 
     tools, results = over_stdio(work)

@@ -17,11 +17,10 @@ from tests.gateways import eventually
 from tests.project import route_parcels
 from tests.repositories import commit, git
 from tests.server import failure
-from tests.workers import kill
+from tests.workers import kill, pleased
 from tests.world import jsonl, parcels
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared")]
-JUDGED = json.dumps({"score": 1, "reasoning": "Fine."})
 SOLVE = "solve", "Route", "--name", "depots", "--data", "rows.jsonl", "--static"
 SPEC = {
     "description": "Coins are tossed.",
@@ -122,7 +121,7 @@ def test_a_providers_pause_holds_for_every_worker(kit, stage, workers, shared):
     arrivals = []
     stage.improvise(
         lambda said: (
-            arrivals.append(time.monotonic()) or (failure(429, retry_after=3) if len(arrivals) == 1 else JUDGED)
+            arrivals.append(time.monotonic()) or (failure(429, retry_after=3) if len(arrivals) == 1 else pleased(said))
         )
     )
     workers.start("--concurrency", 2)
@@ -153,7 +152,7 @@ def test_a_worker_that_was_only_frozen_adds_no_second_result(kit, stage, workers
         if len(stage.server.requests) == 1:
             for seat in seats:
                 seat.send_signal(signal.SIGSTOP)
-        return JUDGED
+        return pleased(said)
 
     stage.improvise(reply)
     frozen = workers.start()
@@ -171,7 +170,7 @@ def test_a_worker_that_was_only_frozen_adds_no_second_result(kit, stage, workers
 
 
 def test_a_thousand_jobs_outlive_their_workers_and_their_database(kit, server, stage, workers, shared):
-    stage.improvise(lambda said: JUDGED)
+    stage.improvise(pleased)
     call, add = Call(kit.app()), kit.app().operation("queue add")
 
     async def submit():

@@ -1,6 +1,5 @@
 """The project's own queue, on SQLite."""
 
-import json
 import signal
 import threading
 
@@ -9,10 +8,9 @@ import pytest
 from tests.gateways import eventually
 from tests.project import route_parcels
 from tests.server import failure
-from tests.workers import kill
+from tests.workers import kill, pleased
 from tests.world import jsonl, parcels
 
-JUDGED = json.dumps({"score": 1, "reasoning": "Fine."})
 SOLVE = "solve", "Route", "--name", "depots", "--data", "rows.jsonl", "--static"
 
 
@@ -45,7 +43,7 @@ def test_what_cannot_be_done_is_refused_at_once(kit, words, complaint):
 
 
 def test_priorities_cancelling_failures_and_retrying(kit, stage, server, workers):
-    stage.improvise(lambda said: failure(400, "no such luck") if "Doomed" in str(said) else JUDGED)
+    stage.improvise(lambda said: failure(400, "no such luck") if "Doomed" in str(said) else pleased(said))
     low, dropped, doomed = (workers.queue(*task(prompt)) for prompt in ("Low", "Dropped", "Doomed"))
     workers.queue("--priority", 5, *task("High"))
     paged = workers.queue("-s", "x", *task("Paged"), "--browser-url", "http://127.0.0.1:1/")
@@ -63,7 +61,7 @@ def test_priorities_cancelling_failures_and_retrying(kit, stage, server, workers
     assert ("last of 3 attempts" in failed[doomed], "rowser" in failed[paged]) == (True, True)
     assert [kit.run("wait", one).exit_code for one in (doomed, dropped)] == [1, 1]
 
-    stage.improvise(lambda said: JUDGED)
+    stage.improvise(pleased)
     assert [kit.json("queue", "retry", one)["status"] for one in (doomed, dropped)] == ["pending"] * 2
     assert kit.run("queue", "retry", low).exit_code == 2
     workers.work(apart=False)
@@ -74,7 +72,7 @@ def test_priorities_cancelling_failures_and_retrying(kit, stage, server, workers
 @pytest.mark.slow
 def test_a_running_job_is_cancelled_drained_or_handed_on(kit, server, stage, workers):
     released = threading.Event()
-    stage.improvise(lambda said: released.wait(60) and JUDGED)
+    stage.improvise(lambda said: released.wait(60) and pleased(said))
     first, second, third = (workers.queue(*task(prompt)) for prompt in ("One", "Two", "Three"))
     worker = workers.start(apart=False)
     eventually(lambda: "One" in stage.sent)

@@ -135,9 +135,11 @@ class Database:
             if self._is_current(connection):
                 return
             with FileLock(f"{self.url.database}.lock") if self.is_sqlite else nullcontext():
-                connection.exec_driver_sql(
-                    "PRAGMA journal_mode = WAL" if self.is_sqlite else f"SELECT pg_advisory_lock({_SETTING_UP})"
-                )
+                if self.is_sqlite:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                # DBOS builds its indexes concurrently, which would wait for ever on a query that blocks on the lock.
+                while not (self.is_sqlite or connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_SETTING_UP)))):
+                    time.sleep(0.1)
                 if not self._is_current(connection):
                     self._create(connection)
             connection.invalidate()  # Which gives up the lock.

@@ -1,6 +1,6 @@
 """The commands that set autoctx up and check it."""
 
-from autocontext import Effect, Offer, Op, hookimpl
+from autocontext import Effect, Offer, Op, Section, hookimpl
 
 
 @hookimpl
@@ -23,3 +23,20 @@ def operations() -> list[Op]:
 @hookimpl
 def commands() -> list[Offer]:
     return [Offer("completion", "Print a shell's completion script.", f"{__name__}.completion:completion")]
+
+
+@hookimpl
+def sections() -> list[Section]:
+    listed = {
+        "Start here": "doctor solve show apply export check serve",
+        "Runs": "list run status watch wait pause resume cancel lineage replay analyze",
+        "Cheaper": "shrink train trigger-distillation export-training-data compress ledger",
+        "Production": "gateway instrument traces trace-findings candidate eval promotion harness",
+        "Scenarios": "scenario new-scenario judge improve repl benchmark ab-test ecosystem sandbox",
+        "Knowledge": "playbook hints feedback archive import-package context-selection hermes",
+        "Agents at work": "mission campaign meta experiment agent runtime-sessions",
+        "Questions": "simulate investigate",
+        "In the background": "queue worker monitor mcp-serve tui",
+        "Set-up": "init login logout whoami providers models capabilities plugins completion version",
+    }
+    return [Section(title, tuple(names.split())) for title, names in listed.items()]
