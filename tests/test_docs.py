@@ -60,7 +60,7 @@ def test_the_reference_is_current(kit):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_shell_examples_name_real_commands_and_options(kit, page):
     blocks = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)).replace("\\\n", "")
-    for line in re.findall(r"^autoctx (.*)", blocks, re.MULTILINE):
+    for line in re.findall(r"^autoctx (.*)", blocks.replace(" && ", "\n"), re.MULTILINE):
         words, command = shlex.split(line, comments=True), Cli(Plugins.installed())
         while isinstance(command, click.Group):
             command = command.get_command(click.Context(command), words.pop(0))

@@ -68,7 +68,7 @@ class Cli(_Commands):
             "--workdir",
             type=click.Path(exists=True, file_okay=False),
             expose_value=False,
-            callback=lambda _, __, folder: folder and os.chdir(folder),
+            callback=lambda _, __, folder: os.chdir(folder or "."),
             help="Work in this folder.",
         )(self)
 
