@@ -1,5 +1,6 @@
 """A full disk, a folder that cannot be written, and `kill -9` at any moment: a clear error, and nothing lost."""
 
+import os
 import resource
 import sqlite3
 import subprocess
@@ -15,8 +16,9 @@ from autocontext.simulate.specs import EXAMPLE
 from tests.project import route_parcels
 from tests.repositories import BROKEN, FIXED, commit, git
 from tests.stage import call
+from tests.test_fuzzing import READERS
 from tests.traffic import trace
-from tests.world import jsonl
+from tests.world import jsonl, parcels
 
 pytestmark = pytest.mark.slow
 AUTOCTX = sys.executable, "-m", "autocontext"
@@ -28,6 +30,8 @@ JOBS = {
     "queue": ("queue", *SOLVE),
 }
 TRACES = 8000
+ALONE = [name for name in READERS if "playbook" not in name and "autoresearch" not in name]
+"""The readers that need no run or repository."""
 
 
 @pytest.fixture
@@ -93,6 +97,30 @@ def test_a_job_that_is_killed_again_and_again(kit, server, project, job):
         killed(going_on(kit, job), random.uniform(0.4, 1.3))
     assert_finishes(kit, job)
     assert job != "solve" or len(server.requests) <= kit.json("status", "job")["calls"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [(name, "huge") for name in ALONE] + [(name, "deep") for name in ALONE if not name.endswith((".csv", ".md"))],
+)
+def test_too_much_is_refused_in_little_memory(kit, name, kind):
+    kit.write("good.jsonl", jsonl(parcels(12)))
+    if kind == "huge":
+        os.truncate(kit.write(name, '{"a": "'), 20 * 2**30)
+    else:
+        kit.write(name, "[" * 300_000)
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (1500 * 2**20,) * 2)
+
+    done = subprocess.run(
+        [*AUTOCTX, *map(str, READERS[name][1])], capture_output=True, text=True, preexec_fn=limit, timeout=60
+    )
+    assert (done.returncode in (1, 2), "Traceback" in done.stderr, "MemoryError" in done.stderr) == (
+        True,
+        False,
+        False,
+    ), done.stderr
 
 
 def test_a_mission_that_is_killed_again_and_again(kit, stage):

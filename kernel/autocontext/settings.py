@@ -94,6 +94,7 @@ def _in_package(path: Path) -> dict[str, object]:
 def _read_project(path: Path) -> dict[str, object]:
     try:
         found = json.loads(read_text(path, limit=1_000_000))
+        json.dumps(found, ensure_ascii=False).encode()  # Half a character can be spelt, and used for nothing.
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from error
     if not isinstance(found, dict):

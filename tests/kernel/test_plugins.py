@@ -1,6 +1,10 @@
 import importlib
+import re
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -118,8 +122,36 @@ def test_no_module_hides_a_public_name(api):
     assert all(getattr(package, name) is getattr(public, name) for name in public.__all__)
 
 
+@pytest.mark.parametrize("folder", [ROOT / "kernel", *sorted(ROOT.glob("plugins/*"))], ids=lambda path: path.name)
+def test_a_package_declares_the_libraries_that_it_imports(folder, makers):
+    def declared(of):
+        project = tomllib.loads((of / "pyproject.toml").read_text())["project"]
+        wanted = [*project["dependencies"], *chain(*project.get("optional-dependencies", {}).values())]
+        return {re.match(r"[\w-]+", one)[0].lower() for one in wanted}
+
+    allowed = declared(folder) | (declared(ROOT / "kernel") if "autoctx-kernel" in declared(folder) else set())
+    texts = (path.read_text() for path in folder.rglob("*.py") if path.name != "testing.py")
+    imported = {
+        name
+        for text in texts
+        for name in re.findall(r"^ *(?:from|import) (\w+)(?=[\w.]*(?: import | as |$))", text, re.MULTILINE)
+    }
+    libraries = imported - sys.stdlib_module_names - {"autocontext"}
+    assert {name for name in libraries if name in makers and not allowed & makers[name]} == set()
+
+
+@pytest.fixture(scope="module")
+def makers():
+    return {name: {one.lower().replace("_", "-") for one in found} for name, found in packages_distributions().items()}
+
+
 def test_no_module_hides_a_hook():
     assert [path for path in ROOT.glob("plugins/*/autocontext/*/*") if path.stem in vars(Hooks)] == []
+
+
+def test_alone_it_shows_a_few_commands_and_help_places_every_one(kit):
+    brief, whole = kit.run().stdout, kit.run("--help").stdout
+    assert ("solve" in brief, "mission" in brief, "mission" in whole, "More:" in whole) == (True, False, True, False)
 
 
 def test_every_hook_is_documented():

@@ -1,7 +1,6 @@
 """Real training of a real model, in the environment that scripts/test-transformers makes."""
 
 import json
-import signal
 import subprocess
 import sys
 
@@ -54,7 +53,8 @@ def test_training_goes_on_from_where_it_was_stopped(kit):
     ]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
         next(line for line in first.stderr if "Loading weights" in line)
-        first.send_signal(signal.SIGINT)
+        first.terminate()
+        first.communicate()
     [saved] = kit.folder.glob("runs/models/*/checkpoints/checkpoint-*")
     assert (first.returncode, int(saved.name.rpartition("-")[2]) < 6) == (130, True)
     second = subprocess.run(command, capture_output=True, text=True)

@@ -1,6 +1,6 @@
-from autocontext.calls import crew
 from autocontext.calls.budget import DEFAULT_MAX_CALLS, DEFAULT_MAX_COST, Budget, Ceiling
 from autocontext.calls.credentials import Credentials, Login
+from autocontext.calls.crew import Crew, current_crew
 from autocontext.calls.discovery import NoProviderError, stages
 from autocontext.calls.fanout import fan_out
 from autocontext.calls.ledger import Bill, Charge, Ledger, SqliteLedger, Tally, total_cost
@@ -25,6 +25,7 @@ __all__ = [
     "Choice",
     "Client",
     "Credentials",
+    "Crew",
     "Directory",
     "Ledger",
     "Login",
@@ -45,7 +46,7 @@ __all__ = [
     "checked_url",
     "complete",
     "create_provider",
-    "crew",
+    "current_crew",
     "decoded",
     "fan_out",
     "request_of",

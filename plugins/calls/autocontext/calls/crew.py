@@ -9,8 +9,6 @@ from autocontext.calls.ledger import Charge, Ledger, SqliteLedger
 from autocontext.records import Json
 from autocontext.store import Store
 
-MOST_PARTS = 256
-
 
 class Crew:
     def account(self) -> str:
@@ -36,9 +34,4 @@ class Crew:
         return []
 
 
-current: ContextVar[Crew] = ContextVar("crew", default=Crew())  # noqa: B039 - it has no state
-
-
-def ranges(items: int, each: int) -> list[range]:
-    size = max(each, -(-items // MOST_PARTS))
-    return [range(start, min(start + size, items)) for start in range(0, items, size)]
+current_crew: ContextVar[Crew] = ContextVar("crew", default=Crew())  # noqa: B039 - it has no state

@@ -10,9 +10,9 @@ import attrs
 
 from autocontext import Backend
 from autocontext.app import App
-from autocontext.calls import crew
 from autocontext.calls.backoff import Backoff
 from autocontext.calls.budget import DEFAULT_MAX_CALLS, Budget, Ceiling
+from autocontext.calls.crew import current_crew
 from autocontext.calls.ledger import Bill, Ledger
 from autocontext.calls.model import Connection, RoleModel
 from autocontext.calls.routes import ModelRef, Route
@@ -42,7 +42,7 @@ class Session:
         """A `fresh` session records its calls, and answers none from another account's."""
         self.app: App = call.app
         self.listener: Listener = call.listener
-        self.crew = crew.current.get()
+        self.crew = current_crew.get()
         self.account = account or (uuid4().hex if ledger else self.crew.account())
         self.ledger = ledger or self.crew.ledger(self.app.store)
         self.budget = Budget(Ceiling(DEFAULT_MAX_CALLS), self.bill())

@@ -87,6 +87,9 @@ async def draft_without_data(call: Call, params: Solve, live: Live) -> Draft:
         if params.dry_run:
             note = f"A model will first draft the cases and the rubric, into {files.folder}."
             return attrs.evolve(sketch, data=attrs.evolve(sketch.data, notes=(note, SYNTHETIC_NOTE)))
+        if (await Roles(call.app, params).route("architect", main=False)).backend.stand_in:
+            # They are not saved, or a real model would be measured on them later.
+            return attrs.evolve(sketch, data=attrs.evolve(sketch.data, notes=("The cases are placeholders.",)))
         await _draft_files(call, params, files)
     else:
         call.listener.say(f"Using the cases and rubric in {files.folder}. Delete that folder to have new ones drafted.")
@@ -103,8 +106,6 @@ async def _draft_files(call: Call, params: Solve, files: Files) -> None:
         model = await session.model(
             "architect", await Roles(call.app, params).route("architect", main=False), measured=False
         )
-        if model.route.backend.stand_in:
-            raise InputError("A stand-in cannot draft cases. Give --data, or use a real model.")
         session.budget.ceiling = Ceiling.of(params.max_calls, params.max_cost, [model])
         call.listener.say(f"No data was given, so {model.ref} drafts some. The ceiling is {session.budget.ceiling}.")
         session.on_call = lambda: call.listener.progress(session.budget.calls, 1 + KINDS_OF_CASE, "drafting")

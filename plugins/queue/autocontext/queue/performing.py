@@ -14,7 +14,7 @@ import attrs
 
 from autocontext import Offer
 from autocontext.app import App
-from autocontext.calls import crew
+from autocontext.calls import current_crew
 from autocontext.errors import AutoctxError, InputError
 from autocontext.files import read_text
 from autocontext.operations import Call, Listener, Operation, parameters
@@ -22,7 +22,7 @@ from autocontext.queue import parcels
 from autocontext.queue.board import Board
 from autocontext.queue.database import PARCELS
 from autocontext.queue.records import Order, Outcome, moved
-from autocontext.queue.sharing import Crew, PartDone, recall
+from autocontext.queue.sharing import PartDone, Workforce, recall
 from autocontext.records import Json, unstructure
 from autocontext.redaction import without_secrets
 from autocontext.travel import Courier, Luggage
@@ -55,7 +55,7 @@ class Attempt:
             stack.enter_context(chdir(app.settings.cwd))
             stack.enter_context(_own_imports(app.settings.root))
             call = Call(app, self.listener, order.local)
-            crew.current.set(Crew(self.board, order, call, self.rate, self.help_out))
+            current_crew.set(Workforce(self.board, order, call, self.rate, self.help_out))
             recall(self.board.db, order, app.store)
             try:
                 outcome = await self._perform(call, under)

@@ -11,7 +11,7 @@ from uuid import uuid4
 import attrs
 import sqlalchemy as sa
 
-from autocontext.calls import Bill, Ceiling, Charge, SqliteLedger, crew
+from autocontext.calls import Bill, Ceiling, Charge, Crew, SqliteLedger
 from autocontext.errors import AutoctxError, BudgetError
 from autocontext.models import Reply
 from autocontext.operations import Call
@@ -24,6 +24,7 @@ from autocontext.store import Store
 POLL_SECONDS = 0.1
 SETTLED_SECONDS = 10
 """An account that has not changed for so long has no call in flight whose hold could still be freed."""
+MOST_PARTS = 256
 LONGEST_PAUSE = 120
 PAUSE_LOOKS = 0.25
 """Seconds between looks for another worker's pause."""
@@ -38,7 +39,7 @@ class PartFailedError(AutoctxError):
     """It has had its own attempts."""
 
 
-class Crew(crew.Crew):
+class Workforce(Crew):
     def __init__(
         self, board: Board, order: Order, call: Call, rate: float | None, help_out: Callable[[], bool]
     ) -> None:
@@ -106,7 +107,7 @@ class Crew(crew.Crew):
                     "Its data, context or model is not the same for all workers. Name the model, and queue it again."
                 )
             raise PartDone(await work(range(part.start, part.stop)))
-        if len(ranges := crew.ranges(items, each)) < 2:
+        if len(ranges := _ranges(items, each)) < 2:
             return []
         job = self._order.id
         parts = [
@@ -203,3 +204,8 @@ class _Ledger:
 
 def _later(first: Any, second: Any) -> Any:
     return sa.case((first > second, first), else_=second)
+
+
+def _ranges(items: int, each: int) -> list[range]:
+    size = max(each, -(-items // MOST_PARTS))
+    return [range(start, min(start + size, items)) for start in range(0, items, size)]
