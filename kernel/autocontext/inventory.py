@@ -1,8 +1,11 @@
 """The kernel's one operation: what is installed."""
 
+from collections.abc import Iterator
+from typing import get_args, get_type_hints
+
 import attrs
 
-from autocontext.hooks import Backend, Offer, Op
+from autocontext.hooks import Hooks
 from autocontext.operations import Call, Nothing, Result
 
 
@@ -28,13 +31,15 @@ class Inventory(Result):
         return "\n".join(lines) or "No plugins are installed."
 
 
+def _registering_hooks() -> Iterator[tuple[str, object]]:
+    unnamed = Hooks.sections, Hooks.on_event
+    return ((name, spec) for name, spec in vars(Hooks).items() if not name.startswith("_") and spec not in unnamed)
+
+
 async def list_plugins(params: Nothing, call: Call) -> Inventory:
     plugins = call.app.plugins
-    offered: dict[str, list[Op | Backend | Offer]] = {
-        "operations": [*plugins.offers("operations", Op).values()],
-        "providers": [*plugins.offers("providers", Backend).values()],
-        **{hook: [*plugins.offers(hook, Offer).values()] for hook in ("commands", "scorers", "proposers")},
-    }
+    kinds = {name: get_args(get_type_hints(spec)["return"])[0] for name, spec in _registering_hooks()}
+    offered = {hook: [*plugins.offers(hook, kind).values()] for hook, kind in kinds.items()}
     return Inventory(
         tuple(
             Plugin(

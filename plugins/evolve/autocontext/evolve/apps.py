@@ -55,7 +55,7 @@ Interceptor = Callable[
 
 class Application:
     def __init__(self, call: Call, argv: Sequence[str], originals: Sequence[Original], launch: Launch) -> None:
-        if not (offer := next(iter(call.app.plugins.offers("interceptors", Offer).values()), None)):
+        if not (offer := next(reversed(call.app.plugins.offers("interceptors", Offer).values()), None)):
             raise InputError("--app needs the plugin autoctx-gateway, which autoctx-suite installs.")
         self._intercept: Interceptor = call.app.plugins.load(offer)
         self._call, self._argv, self._originals, self._launch = call, argv, originals, launch
