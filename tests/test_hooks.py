@@ -61,7 +61,7 @@ def test_couriers(kit):
 
 def test_detectors(kit):
     commit(kit, {"app.py": "import butlers\n\njeeves = butlers.Butler()\n"})
-    assert "watched(butlers.Butler()" in kit.run("instrument").stdout
+    assert "instrument_butlers(butlers.Butler())" in kit.run("instrument").stdout
 
 
 def test_subjects(kit):
