@@ -28,6 +28,11 @@ class Courier:
     def __init__(self, call: Call, params: Any) -> None:
         self.call, self.app, self.params = call, call.app, params
 
+    @property
+    def subject(self) -> str:
+        """The id of the run or mission that it drives, which no second job may."""
+        return ""
+
     def pinned(self, job_id: str) -> Json:
         """Arguments to settle when it is queued, so that every attempt is at the same thing."""
         return {}

@@ -85,8 +85,10 @@ def test_a_programs_code_travels_and_a_key_does_not(kit, workers, rows):
     assert (workers.result(job)["best_score"] > 0.1, workers.result(other)["best_score"]) == (True, 0)
 
     kit.setenv(SOME_API_KEY="sk-the-submitters-own-key")
-    kit.write("helper.py", "KEY = 'sk-the-submitters-own-key'")
-    assert "helper.py holds one of your keys" in kit.run("queue", *SOLVE, "--program", "agent:answer").stderr
+    kit.write(".config/credentials.json", json.dumps({"providers": {"groq": {"apiKey": "a-key-that-was-saved"}}}))
+    for key in ("sk-the-submitters-own-key", "a-key-that-was-saved"):
+        kit.write("helper.py", f"KEY = {key!r}")
+        assert "helper.py holds one of your keys" in kit.run("queue", *SOLVE, "--program", "agent:answer").stderr
 
 
 def test_an_evaluation_and_a_sweep_fan_out_within_one_budget_and_rate(kit, server, workers, rows, shared):
@@ -108,6 +110,8 @@ def test_an_evaluation_and_a_sweep_fan_out_within_one_budget_and_rate(kit, serve
     job = workers.queue(*evaluate, "--max-cost", 0.003)
     assert "ceiling" in kit.run("wait", job).stdout
     assert 0 < len(arrivals) * 12e-6 <= 0.003
+    kit.json("queue", "retry", job, "--max-cost", 1)
+    assert (workers.result(job)["outputs"], len(arrivals)) == (found["outputs"], 640)
 
     sweep = "simulate", "--spec", kit.write("spec.yaml", json.dumps(SPEC)), "--sweep", "rate=0:1:0.02", "--runs", 1000
     report = workers.result(job := workers.queue(*sweep))
@@ -115,6 +119,8 @@ def test_an_evaluation_and_a_sweep_fan_out_within_one_budget_and_rate(kit, serve
         (3,)
     ]
     assert kit.json("simulate", "--replay", report["id"])["identical"]
+    kit.write("spec.yaml", json.dumps(SPEC | {"outcomes": {"total": "wins / (rate - 1)"}}))
+    assert "wins / (rate - 1)" in kit.run("wait", workers.queue(*sweep)).stdout
 
 
 def test_a_providers_pause_holds_for_every_worker(kit, stage, workers, shared):
@@ -140,8 +146,10 @@ def test_a_mission_goes_on_from_its_checkpoint_and_its_branch_comes_home(kit, st
     saved = lambda: query(shared, "SELECT 1 FROM autoctx_parcels WHERE kind = 'checkpoint'")  # noqa: E731
     stage.edit({"answer.txt": "1"}, lambda task: (eventually(saved) and kill(worker)) or {}, {"answer.txt": "2"})
     job, worker = workers.queue("mission", "run", "--id", mission), workers.start()
+    assert "queued already" in kit.run("queue", "mission", "run", "--id", mission).stderr
     worker.wait(60)
     workers.start()
+    assert kit.json("wait", mission, "--timeout", 120)["status"] == "completed"
     assert workers.result(job)["status"] == kit.json("mission", "status", "--id", mission)["status"] == "completed"
     assert (git("show", f"autoctx/{mission}:answer.txt"), (kit.folder / "answer.txt").read_text()) == ("2", "0")
     assert len(kit.json("mission", "artifacts", "--id", mission)["steps"]) == 3

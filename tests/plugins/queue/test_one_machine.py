@@ -34,12 +34,40 @@ def test_an_empty_queue_leaves_no_files(kit):
         (("solve", "Goal", "--iterations", "0"), "at least 1"),
         (("solve", "Goal", "--api-key", "sk-1"), "never travel"),
         (("-s", "grid_ctf", "--browser-url", "http://a.test"), "for a task"),
+        (("solve", "Goal", "--data", "none.csv"), "There is no"),
+        (("train", "--scenario", "nothing"), "Give a --dataset"),
         (("result", "task-0"), "no job"),
     ],
 )
 def test_what_cannot_be_done_is_refused_at_once(kit, words, complaint):
     refused = kit.run("queue", *words)
     assert (refused.exit_code, complaint in refused.stderr) == (2, True), refused.stderr
+
+
+def test_pruning_spares_other_projects(kit):
+    kit.setenv(AUTOCONTEXT_QUEUE_URL=f"sqlite:///{kit.folder}/shared.sqlite3")
+    kit.json("queue", "cancel", kit.json("queue", *task("Ours"))["task_id"])
+    kit.setenv(AUTOCONTEXT_DB_PATH="another.sqlite3")
+    prune = "queue", "prune", "--older-than", 0
+    assert (kit.json(*prune), kit.json(*prune, "--all-projects")) == ({"pruned": 0}, {"pruned": 1})
+
+
+def test_an_address_that_could_be_misread_is_not_tried(kit):
+    kit.setenv(AUTOCONTEXT_QUEUE_URL="postgresql://me:pa@127.0.0.1:1/secret@127.0.0.1:1/jobs")
+    assert "%40" in kit.run("status").stderr
+
+
+@pytest.mark.slow
+def test_a_wrong_key_fails_a_job_at_once_and_raises_one_alert(kit, stage, workers):
+    stage.improvise(lambda said: failure(401, "wrong key"))
+    kit.write("rows.jsonl", jsonl(parcels(60)))
+    kit.json("monitor", "add", "broken", "--on", "error")
+    kit.json("monitor", "add", "dear", "--on", "spend", "--threshold", 1e-9)
+    job = workers.queue("solve", "Route", "--data", "rows.jsonl")
+    workers.work(apart=False)
+    kit.json("monitor", "check")
+    assert [alert["monitor"] for alert in kit.json("monitor", "alerts")["alerts"]] == ["broken"]
+    assert "attempts" not in kit.json("queue", "result", job)["error"]
 
 
 def test_priorities_cancelling_failures_and_retrying(kit, stage, server, workers):

@@ -160,6 +160,11 @@ class SqliteLedger:
         bill = Bill(calls, int(tokens_in), int(tokens_out), cost, calls - answered, int(cached))
         return bill if priced == calls else attrs.evolve(bill, cost_usd=None, known_usd=cost)
 
+    def settled_usd(self, account: str) -> float:
+        """Without what is held for calls in flight."""
+        sql = "SELECT total(cost_usd) FROM calls_ledger WHERE account = ? AND reply IS NOT NULL"
+        return float(self.store.read(SCHEMA).execute(sql, [account]).fetchone()[0])
+
     def last_sent(self, account: str) -> str:
         sql = "SELECT sent_at FROM calls_ledger WHERE account = ? ORDER BY id DESC LIMIT 1"
         return next((str(at) for (at,) in self.store.read(SCHEMA).execute(sql, [account]).fetchall()), "")

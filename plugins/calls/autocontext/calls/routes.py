@@ -111,6 +111,10 @@ class Directory:
     def logins(self) -> dict[str, Login]:
         return Credentials.of(self.app.settings).logins()
 
+    def protect_keys(self) -> None:
+        """Reading the presets and logins makes their keys known to redaction."""
+        _ = self.presets, self.logins
+
     def backend(self, name: str) -> Backend:
         spelled = name.strip().lower().replace("_", "-")
         known = (backend for backend in self.backends.values() if name == backend.name or spelled in backend.aliases)

@@ -100,6 +100,10 @@ class RunCourier(ScenarioCourier):
 class SearchCourier(RunCourier):
     """For `solve`, `run` and `shrink`. A copy starts afresh, and its ledger answers up to where it had come."""
 
+    @property
+    def subject(self) -> str:
+        return str(self.params.run_id)
+
     def pinned(self, job_id: str) -> Json:
         params = self.params
         pins = super().pinned(job_id) | {"run_id": params.run_id or job_id.replace("task", "run")}

@@ -16,6 +16,10 @@ _BUNDLE, _WAY_UP = "repository.bundle", "way-up"
 
 
 class MissionCourier(Courier):
+    @property
+    def subject(self) -> str:
+        return self._mission.id
+
     def pinned(self, job_id: str) -> Json:
         if self._mission.after:
             raise InputError(f"{self._mission.id} waits for others, so it is run with its campaign.")

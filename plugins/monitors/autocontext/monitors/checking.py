@@ -31,9 +31,7 @@ _JOB_STATES = {"job_completed": "completed", "job_failed": "failed"}
 async def check_all(call: Call) -> list[Alert]:
     """The new alerts."""
     monitors, raised = Monitors(call.app.store), []
-    if "queue status" in call.app.plugins.offers("operations", Op):
-        with suppress(AutoctxError):  # The rest can be checked while the queue is down.
-            await call.app.operation("queue status").perform({}, call)
+    await take_jobs_in(call)
     for name in (one.name for one in monitors.all()):
         with call.app.store.transaction(SCHEMA):
             monitor = monitors.get(name)
@@ -45,6 +43,12 @@ async def check_all(call: Call) -> list[Alert]:
         raised += new
     await deliver_due(monitors)
     return raised
+
+
+async def take_jobs_in(call: Call) -> None:
+    if "queue status" in call.app.plugins.offers("operations", Op):
+        with suppress(AutoctxError):  # The rest can be checked while the queue is down.
+            await call.app.operation("queue status").perform({}, call)
 
 
 def queued_by(call: Call, then: str, cases: str) -> Json:
@@ -78,7 +82,7 @@ def _of_work(call: Call, monitor: Monitor) -> tuple[dict[str, str], Monitor]:
         *(
             Standing(e.payload["job_id"], "", _JOB_STATES[e.event], e.payload["error"])
             for e in events
-            if e.event in _JOB_STATES
+            if e.event in _JOB_STATES and not _speaks_for_itself(call, monitor, e.payload["subject"])
         ),
     ]
     watched = [
@@ -87,6 +91,12 @@ def _of_work(call: Call, monitor: Monitor) -> tuple[dict[str, str], Monitor]:
     found = {one.subject: f"{one.subject} {alarm}".strip() for one in watched if (alarm := one.alarm(monitor))}
     following = tuple(one.subject for one in watched if one.state in UNDER_WAY and one.subject not in found)
     return found, attrs.evolve(monitor, read=events[-1].seq if events else monitor.read, following=following)
+
+
+def _speaks_for_itself(call: Call, monitor: Monitor, subject: str) -> bool:
+    """A job's run or mission raises the alert, where it can."""
+    own = Standing.of(call.app, subject) if subject and not monitor.subject else None
+    return bool(own and own.alarm(monitor))
 
 
 def _of_feedback(call: Call, monitors: Monitors, monitor: Monitor) -> tuple[dict[str, str], Monitor]:

@@ -33,12 +33,12 @@ class Standing:
     def of(cls, app: App, subject: str) -> "Standing | None":
         runs, missions = Runs(app.store), Missions(app.store)
         if run := runs.get(subject):
-            history, bill = runs.generations(run), SqliteLedger(app.store).bill(run.id)
+            history, ledger = runs.generations(run), SqliteLedger(app.store)
             best = next((one.score for one in reversed(history) if one.adopted), None)
             score, said = (run.report.best_score, run.report.headline) if run.report else (best, run.error)
             stalled = _losses(one.adopted for one in reversed(history))
-            heard = max(run.started_at, SqliteLedger(app.store).last_sent(run.id))
-            return cls(run.id, run.scenario, run.state, said, score, stalled, bill.cost_usd or bill.known_usd, heard)
+            heard = max(run.started_at, ledger.last_sent(run.id))
+            return cls(run.id, run.scenario, run.state, said, score, stalled, ledger.settled_usd(run.id), heard)
         if not missions.has(subject):
             return None
         mission, steps = missions.get(subject), missions.steps(subject)

@@ -67,8 +67,10 @@ async def _job(call: Call, name: str) -> Waited:
 
 
 async def _work(call: Call, name: str) -> Waited:
+    from autocontext.monitors.checking import take_jobs_in
     from autocontext.monitors.standing import UNDER_WAY, Standing
 
+    await take_jobs_in(call)
     if not (found := Standing.of(call.app, name)):
         raise InputError(f"There is no job, run, mission or monitor called {name!r}.")
     if found.state in UNDER_WAY:

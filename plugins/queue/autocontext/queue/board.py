@@ -1,5 +1,6 @@
 """The jobs that are queued, and the seats that take them."""
 
+import json
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -9,8 +10,9 @@ import sqlalchemy as sa
 
 from autocontext.errors import InputError
 from autocontext.queue.database import ACCOUNTS, CALLS, PARCELS, SEATS, VERSION, Database
+from autocontext.queue.parcels import AMENDMENTS
 from autocontext.queue.records import JOBS, PARTS, Job, Order, Outcome, State
-from autocontext.records import structure, unstructure
+from autocontext.records import Json, structure, unstructure
 
 WORKFLOW = "job"
 STALE_SECONDS = 15
@@ -91,21 +93,23 @@ class Board:
         queue = PARTS if "." in job_id else JOBS
         self.db.ask(lambda client: client.rewind_workflow(job_id, queue_name=queue))
 
-    def prune(self, before: str, spared: Collection[str]) -> int:
-        ended = [name for name, state in _STATES.items() if state not in ("pending", "running")]
-        found = self.db.ask(
-            lambda client: client.list_workflows(
-                status=ended, completed_before=before, load_input=False, load_output=False
-            )
-        )
-        unfinished = {job.job_id for job in self.jobs(queue_name=JOBS, status=["ENQUEUED", "PENDING"])}
-        old = [one.workflow_id for one in found if one.workflow_id.partition(".")[0] not in {*spared, *unfinished}]
-        for job_id in old:
+    def ended(self, before: str) -> list[str]:
+        over = [name for name, state in _STATES.items() if state not in ("pending", "running")]
+        return self._ids(queue_name=JOBS, status=over, completed_before=before)
+
+    def delete(self, job_ids: Collection[str]) -> None:
+        """With their parts."""
+        jobs = set(job_ids)
+        parts = [part for part in self._ids(queue_name=PARTS) if part.partition(".")[0] in jobs]
+        for job_id in jobs:
             for table in (PARCELS, CALLS):
                 self.db.run(table.delete().where(table.c.job == job_id))
             self.db.run(ACCOUNTS.delete().where(ACCOUNTS.c.id.startswith(job_id)))
-        self.db.ask(lambda client: client.delete_workflows(old))
-        return sum("." not in job_id for job_id in old)
+        self.db.ask(lambda client: client.delete_workflows([*jobs, *parts]))
+
+    def _ids(self, **chosen: Any) -> list[str]:
+        found = self.db.ask(lambda client: client.list_workflows(load_input=False, load_output=False, **chosen))
+        return [one.workflow_id for one in found]
 
     def parcel(self, job_id: str, *kinds: str) -> bytes | None:
         """The first of these kinds that there is."""
@@ -115,6 +119,10 @@ class Board:
             ):
                 return bytes(content)
         return None
+
+    def arguments(self, order: Order) -> Json:
+        """As retries have amended them."""
+        return json.loads(amended) if (amended := self.parcel(order.job, AMENDMENTS)) else order.arguments
 
     def drop_parcels(self, job_id: str) -> None:
         self.db.run(PARCELS.delete().where(PARCELS.c.job == job_id))

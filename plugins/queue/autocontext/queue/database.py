@@ -163,6 +163,8 @@ def _checked(app: App) -> sa.URL:
     if not (given := queue_url(app)):
         app.store.prepare()
         return sa.URL.create("sqlite", database=str(own_queue(app)))
+    if given.startswith("postgres") and given.count("@") > 1:
+        raise InputError("In AUTOCONTEXT_QUEUE_URL, write an @ of the user or password as %40.")
     try:
         url = sa.make_url(given)
     except (sa.exc.ArgumentError, ValueError):

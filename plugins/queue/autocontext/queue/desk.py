@@ -14,6 +14,7 @@ from sqlite_utils import Migrations
 
 from autocontext import Offer
 from autocontext.app import App
+from autocontext.calls import Directory
 from autocontext.errors import AutoctxError, InputError
 from autocontext.operations import Call, Operation
 from autocontext.queue import parcels
@@ -35,7 +36,7 @@ AT_ONCE = 500
 @SCHEMA()
 def v1_jobs(db: Sqlite) -> None:
     db.executescript("""
-        CREATE TABLE queue_jobs (id TEXT PRIMARY KEY, awaited INTEGER NOT NULL, outcome TEXT);
+        CREATE TABLE queue_jobs (id TEXT PRIMARY KEY, subject TEXT NOT NULL, awaited INTEGER NOT NULL, outcome TEXT);
         CREATE INDEX queue_jobs_awaited ON queue_jobs (id) WHERE awaited;
     """)
 
@@ -49,27 +50,38 @@ class Desk:
         self, operation: Operation, arguments: Json, priority: int, browser_url: str, carry: Sequence[Path]
     ) -> Order:
         app, job_id = self.call.app, f"task-{secrets.token_hex(6)}"
+        Directory(app).protect_keys()
         if arguments.get("api_key") or without_secrets(dumps(arguments)) != dumps(arguments):
             raise InputError("Keys never travel. Leave it out: a worker uses its own.")
         travels, name = bool(queue_url(app)), operation.op.name
-        if travels and name not in (able := app.plugins.offers("couriers", Offer)):
+        if name not in (able := app.plugins.offers("couriers", Offer)) and travels:
             raise InputError(f"`{name}` cannot be done on another machine. These can: {', '.join(able)}.")
         arguments = with_paths(
             operation, arguments | courier_of(self.call, operation, arguments).pinned(job_id), absolute
         )
         courier = courier_of(self.call, operation, arguments)
-        for missing in (path for path in (*carry, *paths_in(courier.params)) if travels and not path.exists()):
+        for missing in (path for path in (*carry, *paths_in(courier.params)) if name in able and not path.exists()):
             raise InputError(f"There is no {missing}.")
+        if courier.subject:
+            await self._require_free(courier.subject)
         if travels:
             luggage = Luggage([*carry, *paths_in(courier.params)]) + await courier.needs()
             self.board.db.put(PARCELS, job=job_id, kind=parcels.OUTWARD, content=parcels.pack(app, luggage))
         order = Order(job_id, name, arguments, self.call.local, Places.of(app), travels, priority, browser_url)
-        self.expect(job_id)
+        app.store.open(SCHEMA).execute("INSERT INTO queue_jobs VALUES (?, ?, 1, NULL)", [job_id, courier.subject])
         await asyncio.to_thread(self.board.post, order)
         return order
 
+    def amend(self, job_id: str, changes: Json) -> None:
+        order = self.board.find(job_id).order
+        arguments = self.board.arguments(order) | changes
+        self.call.app.operation(order.operation).checked(arguments, self.call.app, local=True)
+        self.board.db.put(PARCELS, job=job_id, kind=parcels.AMENDMENTS, content=dumps(arguments).encode())
+
     def expect(self, job_id: str) -> None:
-        self.call.app.store.open(SCHEMA).execute("REPLACE INTO queue_jobs VALUES (?, 1, NULL)", [job_id])
+        self.call.app.store.open(SCHEMA).execute(
+            "UPDATE queue_jobs SET awaited = 1, outcome = NULL WHERE id = ?", [job_id]
+        )
 
     def is_ours(self, job_id: str) -> bool:
         return bool(self.call.app.store.read(SCHEMA).table("queue_jobs").count_where("id = ?", [job_id]))
@@ -98,10 +110,17 @@ class Desk:
                         raise
                     self.call.listener.say(f"Could not take in {job.job_id}: {error}")
 
+    async def _require_free(self, subject: str) -> None:
+        db = self.call.app.store.read(SCHEMA)
+        for (job_id,) in db.execute("SELECT id FROM queue_jobs WHERE awaited AND subject = ?", [subject]).fetchall():
+            await self.collect(job_id)
+            if job_id in self.awaited() and self.board.states([job_id]):
+                raise InputError(f"{subject} is queued already, as {job_id}.")
+
     async def _take_in(self, job: Job) -> None:
         store, outcome = self.call.app.store, None
         with store.exclusively("queue", "Another process is taking jobs in.", patience=60):
-            if not store.open(SCHEMA).table("queue_jobs").get(job.job_id)["awaited"]:
+            if not (ours := store.open(SCHEMA).table("queue_jobs").get(job.job_id))["awaited"]:
                 return
             recall(self.board.db, job.order, store)
             if job.outcome and (parcel := self.board.parcel(job.job_id, parcels.HOMEWARD)):
@@ -109,12 +128,13 @@ class Desk:
             facts = {
                 "job_id": job.job_id,
                 "operation": job.order.operation,
+                "subject": ours["subject"],
                 "status": job.state,
                 "error": one_line(job.error, 400),
             }
             Journal(store).note("queue", f"job_{job.state}", facts)
             store.open(SCHEMA).execute(
-                "REPLACE INTO queue_jobs VALUES (?, 0, ?)", [job.job_id, outcome and dumps(outcome)]
+                "UPDATE queue_jobs SET awaited = 0, outcome = ? WHERE id = ?", [outcome and dumps(outcome), job.job_id]
             )
         if job.outcome and job.order.travels:
             self.board.drop_parcels(job.job_id)

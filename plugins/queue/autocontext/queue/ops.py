@@ -43,6 +43,12 @@ class Which:
 
 
 @attrs.frozen
+class Again(Which):
+    max_calls: int | None = param("A new ceiling on its calls.", None, minimum=1)
+    max_cost: float | None = param("A new ceiling on its cost.", None, minimum=0, metavar="USD")
+
+
+@attrs.frozen
 class Latest:
     failed: bool = param("Only those that have failed for good.", False)
     limit: int = param("How many to show.", 20, minimum=1, maximum=100_000)
@@ -51,6 +57,7 @@ class Latest:
 @attrs.frozen
 class Old:
     older_than: float = param("Since they ended.", 30.0, minimum=0, maximum=100_000, metavar="DAYS")
+    all_projects: bool = param("Other projects' too, whose results may not have come home.", False, local_only=True)
 
 
 @attrs.frozen
@@ -86,11 +93,12 @@ class Task(Result):
 
     def render(self) -> str:
         following = {"pending": "wait", "running": "wait", "failed": "queue retry"}.get(self.status)
+        higher = " --max-calls N --max-cost USD" * ("ceiling" in self.error)
         lines = [
             ("Job", f"{self.task_id} ({self.operation})"),
             ("Status", ": ".join(filter(None, (self.status, self.activity)))),
             ("Error", self.error),
-            ("Next", f"autoctx {following} {self.task_id}" if following else ""),
+            ("Next", f"autoctx {following} {self.task_id}{higher}" if following else ""),
         ]
         return self.text or aligned(line for line in lines if line[1])
 
@@ -179,25 +187,34 @@ async def cancel(params: Which, call: Call) -> Task:
     if (await result(params, call)).status in ("pending", "running"):
         with _desk(call) as desk:
             await asyncio.to_thread(desk.board.cancel, params.task_id)
+    else:
+        call.listener.say(f"{params.task_id} had ended already, so nothing was cancelled.")
     return await result(params, call)
 
 
-async def retry(params: Which, call: Call) -> Task:
+async def retry(params: Again, call: Call) -> Task:
     """The calls that it has made are not paid for again."""
     if (state := (await result(params, call)).status) not in ("failed", "canceled"):
         raise InputError(f"{params.task_id} is {state}, and only one that has failed or was cancelled can be retried.")
     with _desk(call) as desk:
+        if ceilings := {
+            name: most for name in ("max_calls", "max_cost") if (most := getattr(params, name)) is not None
+        }:
+            desk.amend(params.task_id, ceilings)
         await asyncio.to_thread(desk.board.retry, params.task_id)
-        if desk.is_ours(params.task_id):
-            desk.expect(params.task_id)
+        desk.expect(params.task_id)
     return await result(params, call)
 
 
 async def prune(params: Old, call: Call) -> Pruned:
-    """Whichever project queued them. What one made and nobody has taken in is lost."""
+    """What this project's have made is taken in first."""
     with _desk(call) as desk:
         await desk.collect()
-        return Pruned(await asyncio.to_thread(desk.board.prune, now(days_ago=params.older_than), desk.awaited()))
+        awaited, before = set(desk.awaited()), now(days_ago=params.older_than)
+        old = [job for job in await asyncio.to_thread(desk.board.ended, before) if job not in awaited]
+        chosen = [job for job in old if params.all_projects or desk.is_ours(job)]
+        await asyncio.to_thread(desk.board.delete, chosen)
+    return Pruned(len(chosen))
 
 
 def _wanted(params: Add, call: Call) -> tuple[Operation, Json]:

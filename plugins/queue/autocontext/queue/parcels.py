@@ -16,7 +16,7 @@ from autocontext.redaction import without_secrets
 from autocontext.settings import PROJECT_FILE
 from autocontext.travel import Luggage
 
-OUTWARD, CHECKPOINT, HOMEWARD = "outward", "checkpoint", "homeward"
+OUTWARD, CHECKPOINT, HOMEWARD, AMENDMENTS = "outward", "checkpoint", "homeward", "amendments"
 MOST_BYTES = 500_000_000
 _NEVER_PACKED = (".git", "__pycache__", "node_modules", ".venv")
 

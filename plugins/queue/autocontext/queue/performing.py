@@ -62,7 +62,7 @@ class Attempt:
             except PartDone as done:
                 return Outcome(done.result)
             except AutoctxError as error:
-                error.args = (_as_at_home(str(error), under),)
+                error.args = (_as_at_home(_for_a_copy(str(error)) if under else str(error), under),)
                 raise
         return Outcome(
             json.loads(_as_at_home(json.dumps(outcome.result), under)),
@@ -73,7 +73,7 @@ class Attempt:
     async def _perform(self, call: Call, under: Path | None) -> Outcome:
         order, app = self.order, call.app
         operation = app.operation(order.operation)
-        arguments = with_paths(operation, order.arguments, partial(moved, under))
+        arguments = with_paths(operation, self.board.arguments(order), partial(moved, under))
         courier = courier_of(call, operation, arguments)
         if under:
             await courier.arrive(partial(moved, under))
@@ -135,6 +135,13 @@ def with_paths(operation: Operation, arguments: Json, change: Callable[[Path], P
         return str(change(value)) if isinstance(value, Path) else given
 
     return {name: changed(getattr(params, name), given) for name, given in arguments.items()}
+
+
+def _for_a_copy(failure: str) -> str:
+    """Its run does not come home, so there is none to resume."""
+    lines = [line for line in failure.splitlines() if "autoctx resume" not in line]
+    advice = "It worked in a copy of the project. To send another file along: autoctx queue --carry PATH ..."
+    return "\n".join([*lines, *[advice] * ("No such file" in failure)])
 
 
 def _as_at_home(text: str, under: Path | None) -> str:

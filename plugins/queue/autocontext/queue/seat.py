@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer
 
 from autocontext.app import App
-from autocontext.errors import AutoctxError, BudgetError, InputError
+from autocontext.errors import AutoctxError, BudgetError, InputError, ProviderError, TransientError
 from autocontext.operations import Listener
 from autocontext.plugins import FOREIGN_FAILURES, describe
 from autocontext.queue.board import MOST_TAKEOVERS, STALE_SECONDS, WORKFLOW, Board
@@ -149,7 +149,7 @@ class Seat:
             except (InputError, BudgetError, PartFailedError):
                 raise
             except FOREIGN_FAILURES as error:
-                if getattr(error, "exit_code", 0) == 1:  # Someone has stopped its run.
+                if getattr(error, "exit_code", 0) == 1 or _is_refusal(error):  # With 1, someone has stopped its run.
                     raise
                 failure = str(error) if isinstance(error, AutoctxError) else describe(error)
         raise AutoctxError(f"{failure}\nThat was the last of {ATTEMPTS} attempts.")
@@ -202,3 +202,8 @@ class Seat:
             time.sleep(NUDGE_SECONDS)
         self._beating.acquire()
         self._board.give_up(self._name)
+
+
+def _is_refusal(error: BaseException) -> bool:
+    """As of a wrong key, which no other attempt would mend."""
+    return type(error) is ProviderError and not isinstance(error.__cause__, TransientError)

@@ -202,7 +202,10 @@ class _Work:
             return runner.enact(points, recipe.runs, recipe.scripts)
 
         async def part(chosen: range) -> Json:
-            values = await self._filled(runner, points[chosen.start : chosen.stop], recipe.runs)
+            try:
+                values = await self._filled(runner, points[chosen.start : chosen.stop], recipe.runs)
+            except SpecError as error:
+                return {"error": str(error)}
             return {"values": b64encode(values.tobytes()).decode(), "clipped": sorted(runner.clipped)}
 
         # Each worker would have a model draft a spec of its own.
@@ -211,6 +214,8 @@ class _Work:
             parts := await self.session.crew.share_out(shared, RUNS_A_PART // recipe.runs + 1, digest(recipe), part)
         ):
             return await self._filled(runner, points, recipe.runs)
+        for failed in (one for one in parts if "error" in one):
+            raise SpecError(failed["error"])
         runner.clipped.update(goal for one in parts for goal in one["clipped"])
         return np.frombuffer(b"".join(b64decode(one["values"]) for one in parts)).reshape(len(points), recipe.runs, -1)
 

@@ -11,12 +11,13 @@ import attrs
 from autocontext import Offer
 from autocontext.calls import DEFAULT_MAX_CALLS, DEFAULT_MAX_COST, BatchOptions, Bill
 from autocontext.context import Context, Edit, Item
-from autocontext.errors import AutoctxError
+from autocontext.errors import AutoctxError, PluginError
 from autocontext.evolve import Report, Runs, Teacher
 from autocontext.files import read_text, write_atomically
 from autocontext.knowledge import CONVERSATION, TRAINED, Bundle, Prompt, Renderer, Shelf, Task, checked_name
 from autocontext.models import plain
 from autocontext.operations import Call, Result, param
+from autocontext.plugins import FOREIGN_FAILURES, describe
 from autocontext.promotion import PRODUCTION, Provenance, Registry
 from autocontext.records import digest, dumps, loads
 from autocontext.scenario import Case
@@ -92,7 +93,9 @@ async def train(params: Train, call: Call) -> Distilled:
     syllabus = Syllabus.of(params.dataset, teacher, private=params.include_private)
     epochs = params.epochs or min(max(round(USUAL_EXAMPLES / len(syllabus.cases)), 2), 10)
     alone = [f"{name} has no rows of its own, so nothing tests this model. `solve` it first."] * (not teacher)
-    found = Distilled(name, len(syllabus.cases), syllabus.sealed, epochs, (*syllabus.notes, *alone))
+    unanswered = sum(not case.expected for case in syllabus.cases)
+    asked = [f"The scenario's model is called for {count(unanswered, 'row')} with no answer."] * bool(unanswered)
+    found = Distilled(name, len(syllabus.cases), syllabus.sealed, epochs, (*syllabus.notes, *alone, *asked))
     if params.dry_run:
         return found
     cases, paid = await _answered(syllabus.cases, teacher, params)
@@ -161,7 +164,12 @@ async def _trained(call: Call, params: Train, offer: Offer, said: list[list[dict
             f"{verb} {params.base_model} on {count(len(said), 'row')}, in {count(training.steps, 'step')}."
         )
         training.scratch.mkdir(parents=True, exist_ok=True)
-        trained: Trained = await call.app.plugins.load(offer)(training)
+        try:
+            trained: Trained = await call.app.plugins.load(offer)(training)
+        except (AutoctxError, OSError):
+            raise
+        except FOREIGN_FAILURES as error:
+            raise PluginError(f"The backend {offer.name} failed: {describe(error)}") from error
         write_atomically(folder / RECORD, dumps(_Record(trained, params.base_model, len(said))))
         shutil.rmtree(training.scratch)
     return label, trained

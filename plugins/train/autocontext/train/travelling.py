@@ -3,14 +3,20 @@
 from pathlib import Path
 
 from autocontext.app import App
-from autocontext.evolve import RunCourier, Runs
+from autocontext.evolve import RunCourier, Runs, Teacher
 from autocontext.promotion import Registry
 from autocontext.records import Json, unstructure
 from autocontext.train.ops import MODELS
+from autocontext.train.syllabus import Syllabus
 from autocontext.travel import Luggage
 
 
 class TrainingCourier(RunCourier):
+    def pinned(self, job_id: str) -> Json:
+        if not self.params.dataset:
+            Syllabus.of(None, Teacher.of(self.call, self.scenario), private=self.params.include_private)
+        return super().pinned(job_id)
+
     def stage(self) -> str:
         return " ".join(sorted(file.name for file in self._models.glob("*/checkpoints/*")))
 
