@@ -34,10 +34,10 @@ def features(scale: int) -> dict[str, dict]:
         "check": rows,
         "show": {"run": "r"},
         "lineage": {"run": "r"},
-        "export": {"name": "s", "format": "bundle"},
+        "export": {"scenario": "s", "format": "bundle"},
         "train": {"scenario": "s", "dry_run": True},
         "run": {"name": "grid_ctf", "iterations": 10 * scale, "no_model": True},
-        "benchmark": {"scenario": "othello", "runs": scale, "iterations": 3, "no_model": True},
+        "benchmark": {"name": "othello", "runs": scale, "iterations": 3, "no_model": True},
         "list": {},
         "archive": {},
         "candidate list": {},
@@ -86,7 +86,7 @@ async def command_line(app: App) -> AsyncIterator[Door]:
             words += [flag] * (not field.metadata["positional"])
             words += [] if value is True else value if isinstance(value, list) else [str(value)]
         done = subprocess.run([*AUTOCTX, *words], capture_output=True)
-        assert done.returncode < 2, done.stderr
+        assert done.returncode < 2, (op.name, done.stderr)
 
     yield call
 

@@ -17,7 +17,7 @@ RELAYED = {
     "cursor-cli": "tools images usage truncation",
     "acp": "tools usage",
 }
-ELSEWHERE = "claude-cli codex gemini-cli pi pi-rpc local transformers deterministic"
+ELSEWHERE = "claude-cli codex gemini-cli pi pi-rpc local transformers deterministic a2a"
 
 
 def relay(kind, server):

@@ -6,6 +6,8 @@ from itertools import islice
 from random import Random
 from statistics import fmean
 
+import pytest
+
 from autocontext import Offer
 from autocontext.evolve.comparisons import Exact
 from autocontext.evolve.competitors import Prompted
@@ -58,6 +60,7 @@ async def verdict(seed, bus, proposers):
     return proof.comparison.verdict
 
 
+@pytest.mark.slow
 def test_at_most_one_in_twenty_finalists_is_promoted(kit):
     app = kit.app()
     proposers = {name: app.plugins.load(offer) for name, offer in app.plugins.offers("proposers", Offer).items()}

@@ -70,6 +70,7 @@ def test_a_wrong_key_fails_a_job_at_once_and_raises_one_alert(kit, stage, worker
     assert "attempts" not in kit.json("queue", "result", job)["error"]
 
 
+@pytest.mark.slow
 def test_priorities_cancelling_failures_and_retrying(kit, stage, server, workers):
     stage.improvise(lambda said: failure(400, "no such luck") if "Doomed" in str(said) else pleased(said))
     low, dropped, doomed = (workers.queue(*task(prompt)) for prompt in ("Low", "Dropped", "Doomed"))

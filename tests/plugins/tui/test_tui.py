@@ -40,7 +40,7 @@ def operate(kit, work, client=None):
             async with Console(app, client or Local(door)).run_test(size=(170, 40)) as pilot:
                 await pilot.pause(0.2)
                 await Operator(pilot).sees("Activity: ")
-            await work(Operator(pilot))
+                await work(Operator(pilot))
 
     asyncio.run(session())
 
