@@ -55,7 +55,14 @@ def test_a_stream_has_events_and_text(stage):
     stage.script(call("add", a=2, b=3), "The sum is five.")
     events = list(stage.agent(actions=[add]).stream("2 + 3?"))
     assert "".join(event.text for event in events) == "The sum is five."
-    assert list(dict.fromkeys(e.type for e in events)) == ["task-start", "message", "tool-start", "tool-end", "text", "task-end"]
+    assert list(dict.fromkeys(e.type for e in events)) == [
+        "task-start",
+        "message",
+        "tool-start",
+        "tool-end",
+        "text",
+        "task-end",
+    ]
 
 
 def test_async_tools_run_on_the_callers_loop(stage):
