@@ -13,6 +13,7 @@ import pytest
 from autocontext.errors import InputError
 from autocontext.investigate import gathering, tables
 from autocontext.investigate.desk import Desk
+from autocontext.investigate.times import time_in
 from autocontext.production_traces import write_jsonl
 from tests.repositories import commit, git
 from tests.traffic import trace
@@ -259,3 +260,27 @@ def test_secrets_in_columns_and_keys_reach_no_tool(kit):
     assert "hunter" not in desk.overview() + desk.search("hunt") + desk.read("app.yaml") + desk.sql(
         "SELECT * FROM users"
     )
+
+
+def test_a_secret_column_stays_home_even_if_its_table_cannot_be_loaded(kit):
+    kit.write("a.csv", "user;password\nzoë;hunter2\n".encode("cp1252"))
+    kit.write("b.csv.gz", gzip.compress(b"user,password\nada,hunter2\n"))
+    desk = desk_of(kit, "a.csv", "b.csv.gz")
+    assert ("hunter" in desk.overview() + desk.search("hunt"), "a.csv is left out" in desk.overview()) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '::1 - [17/Apr/2026:12:00:00 +0000] "GET /?d=2020-01-01"',
+        "2026-04-17 14:00:00+02 ok",
+        '{"ts": 1776427200, "for": "2020-01-01"}',
+    ],
+)
+def test_a_line_has_its_own_time_and_not_one_that_it_mentions(line):
+    assert time_in(line).isoformat() == "2026-04-17T12:00:00+00:00"
+
+
+def test_a_search_ignores_case_in_any_alphabet(kit):
+    kit.write("a.log", "ok\nÉchec\n")
+    assert "a.log:2: Échec" in desk_of(kit, "a.log").search("échec")

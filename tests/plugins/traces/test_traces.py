@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 
 from autocontext.production_traces import hash_user_id, install_salt, validate_trace, write_jsonl
-from autocontext.traces import Redactor, add_feedback, reading
+from autocontext.traces import Redactor, Traces, add_feedback, reading
 from tests.traffic import NOON, lines_of, trace
 from tests.world import jsonl
 
@@ -298,3 +298,32 @@ def test_findings(kit):
         in kit.run("trace-findings", "--trace", kit.write("a.json", json.dumps(public | {"messages": []}))).stderr
     )
     assert kit.json("trace-findings", "--trace-id", *stored(kit, trace()))["findings"] == []
+
+
+def test_indented_json_and_quoted_secrets_are_redacted_whole():
+    masked = Redactor().trace(trace(json.dumps([{"last_name": "Zebra"}], indent=2), 'password="Okapi and Zebra"'))
+    assert [word for word in ("Zebra", "Okapi") if word in json.dumps(masked)] == []
+
+
+def test_a_user_is_pruned_from_files_that_were_not_ingested_yet(kit):
+    kit.setenv(AUTOCONTEXT_INSTALL_SALT="salt")
+    write_jsonl([trace(user="ada"), trace(user="bob")])
+    assert kit.run("traces", "prune", "--until", "2020-01-01", "--older-than", 0).exit_code == 2
+    assert kit.json("traces", "prune", "--user", "ada")["traces"] == 1
+    assert (kit.json("traces", "ingest")["added"], len(kit.json("traces", "list")["traces"])) == (0, 1)
+
+
+def test_feedback_after_a_prune_is_news_to_whoever_had_read_the_rest(kit):
+    traces, disliked = Traces(kit.app().store), [given_feedback("edit", comment="Hey")]
+    stored(kit, trace(feedback_refs=disliked))
+    read = traces.feedback_mark
+    kit.json("traces", "prune", "--older-than", 0)
+    stored(kit, trace(feedback_refs=disliked))
+    assert [score for _, score in traces.latest_verdicts(read, 9, "")] == [0]
+
+
+def test_a_reply_that_ran_out_of_tokens_is_no_expected_answer(kit):
+    liked = [given_feedback("thumbs", score=1)]
+    stored(kit, trace("a", feedback_refs=liked), trace("b", metadata={"finishReason": "length"}, feedback_refs=liked))
+    kit.json("traces", "dataset", "--output", "cases.jsonl")
+    assert len(lines_of(Path("cases.jsonl"))) == 1

@@ -14,7 +14,7 @@ from ulid import ULID
 
 from autocontext.integrations import sessions
 from autocontext.integrations.exchange import Exchange, Json, message
-from autocontext.production_traces import TraceSink, build_trace, hash_user_id, install_salt, timestamp
+from autocontext.production_traces import TraceSink, ValidationError, build_trace, hash_user_id, install_salt, timestamp
 from autocontext.production_traces.places import home
 
 P = ParamSpec("P")
@@ -55,6 +55,7 @@ class Recorder:
     def __init__(
         self, provider: str, protocols: dict[str, type[Exchange]], sink: TraceSink, env: Json, root: Path | None = None
     ) -> None:
+        _require_valid(provider, env)
         self.provider, self.protocols, self.sink, self.env = provider, protocols, sink, env
         self._root = home(root).parent
 
@@ -173,3 +174,19 @@ def plain(value: object) -> Any:
 def _fields(part: object) -> Json | None:
     """What is no model is a marker such as `omit`, or an open file."""
     return vars(part) if hasattr(part, "model_dump") else None
+
+
+def _require_valid(provider: str, env: dict[str, str]) -> None:
+    """Now, or every trace would be lost."""
+    now = timestamp()
+    try:
+        build_trace(
+            provider=provider,
+            model="any",
+            messages=[{"role": "user", "content": "", "timestamp": now}],
+            timing={"startedAt": now, "endedAt": now, "latencyMs": 0},
+            usage={"tokensIn": 0, "tokensOut": 0},
+            env=env,
+        )
+    except ValidationError as error:
+        raise ValueError(f"app_id and environment_tag take lower-case letters, digits, - and _. {error}") from None

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from autocontext.integrations.exchange import Exchange
 from autocontext.integrations.recording import Recorder, Recording, harmless
-from autocontext.production_traces import FileSink, TraceSink, ValidationError, build_trace, timestamp
+from autocontext.production_traces import FileSink, TraceSink
 
 Client = TypeVar("Client")
 _MARK = "_autocontext_recorder"
@@ -33,29 +33,13 @@ def instrument(
         "appId": app_id or os.environ.get("AUTOCONTEXT_APP_ID") or "app",
         "environmentTag": environment_tag or os.environ.get("AUTOCONTEXT_ENVIRONMENT_TAG") or "production",
     }
-    _require_valid(provider, env)
+    recorder = Recorder(provider, protocols, FileSink() if sink is None else sink, env)
     original: Any = client
     if not any(kind.__module__.partition(".")[0] == provider for kind in type(client).__mro__):
         logging.getLogger("autocontext").warning("%s is no %s client, so it is not traced.", type(client), provider)
         return client  # It may be a mock in the application's own tests.
-    copy: Client = _tapped(original.copy(), Recorder(provider, protocols, FileSink() if sink is None else sink, env))
+    copy: Client = _tapped(original.copy(), recorder)
     return copy
-
-
-def _require_valid(provider: str, env: dict[str, str]) -> None:
-    """Now, or every trace would be lost."""
-    now = timestamp()
-    try:
-        build_trace(
-            provider=provider,
-            model="any",
-            messages=[{"role": "user", "content": "", "timestamp": now}],
-            timing={"startedAt": now, "endedAt": now, "latencyMs": 0},
-            usage={"tokensIn": 0, "tokensOut": 0},
-            env=env,
-        )
-    except ValidationError as error:
-        raise ValueError(f"app_id and environment_tag take lower-case letters, digits, - and _. {error}") from None
 
 
 def _tapped(client: Any, recorder: Recorder) -> Any:

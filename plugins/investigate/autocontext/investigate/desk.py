@@ -56,7 +56,7 @@ class Desk:
             list[str](),
             0,
         )
-        self._notes, sealed = notes, [table.source for table in self.tables.by_name.values() if table.has_secrets]
+        self._notes, sealed = notes, self.tables.sealed
         self._sources = {source.name: source for source in sources if source not in sealed and source.is_text}
         self._computed: dict[str, _Computed] = {}
         self._chances, self.finished = SECOND_CHANCES, False

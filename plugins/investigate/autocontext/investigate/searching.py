@@ -50,6 +50,9 @@ def _matches(source: Source, pattern: str) -> Iterator[tuple[int, bytes]]:
     """Ignoring case slows a search several times, so the text is lower-cased instead, and the pattern with it."""
     lowered = regex.sub(r"\\.|[A-Z]", lambda found: found[0].lower() if len(found[0]) == 1 else found[0], pattern)
     try:
+        if not pattern.isascii():
+            yield from _matches_by_letter(source, regex.compile(pattern, regex.IGNORECASE))
+            return
         compiled, plain = regex.compile(lowered.encode(), regex.MULTILINE), not _SPECIAL.search(pattern)
         for number, content in source.blocks():
             text, start = content.lower(), 0
@@ -66,6 +69,14 @@ def _matches(source: Source, pattern: str) -> Iterator[tuple[int, bytes]]:
                 number, start = number + 1, end + 1
     except (regex.error, TimeoutError, UnicodeError) as error:
         raise InputError(f"That pattern cannot be used: {error}.") from error
+
+
+def _matches_by_letter(source: Source, compiled: regex.Pattern[str]) -> Iterator[tuple[int, bytes]]:
+    """Bytes have a case only in ASCII."""
+    for first, content in source.blocks():
+        for number, line in enumerate(content.split(b"\n")[:-1], first):
+            if compiled.search(decoded(line), timeout=SECONDS_A_BLOCK):
+                yield number, line
 
 
 def _around(line: str, pattern: str) -> str:

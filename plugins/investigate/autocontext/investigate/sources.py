@@ -44,7 +44,7 @@ class Source:
     def blocks(self) -> Iterator[Block]:
         """In UTF-8, each ending at a line's end."""
         try:
-            with (gzip.open if self.path.suffix == ".gz" else open)(self.path, "rb") as raw:
+            with (gzip.open if self.path.suffix.lower() == ".gz" else open)(self.path, "rb") as raw:
                 encoding, first = json.detect_encoding(raw.peek(4)[:4]), 1
                 text = None if encoding == "utf-8" else io.TextIOWrapper(raw, encoding, "replace")
                 while content := (

@@ -53,6 +53,11 @@ class Tables:
                     self._load(db, source)
                 except InputError as error:
                     notes.append(f"{source.name} is not used as a table. {error}")
+        loaded = {table.source: table.has_secrets for table in self.by_name.values()}
+        unread = [source for source in sources if source not in loaded and _has_secret_column(source)]
+        notes += (f"{source.name} is left out, since a column of it holds secrets." for source in unread)
+        self.sealed = [*filter(loaded.get, loaded), *unread]
+        """Their lines would show what is masked in a table."""
 
     def query(
         self, sql: str, values: Sequence[object] = (), most: int = 10_000
@@ -97,6 +102,14 @@ class Tables:
         db.execute(f'CREATE TABLE "{name}" ({", ".join(map(json.dumps, columns))})')
         db.executemany(f'INSERT INTO "{name}" VALUES ({", ".join("?" * len(columns))})', zip(*cells, strict=True))
         self.by_name[name] = Table(name, source, columns, len(found.rows), any(secret))
+
+
+def _has_secret_column(source: Source) -> bool:
+    """Of a table that could not be loaded. Its header may be under a title."""
+    if not source.path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
+        return False
+    cells = (cell.strip(' "') for _, text in source.lines(1, 5) for cell in re.split(r"[,;\t|]", text))
+    return any(told_by(cell) == "secret" for cell in cells)
 
 
 def _free(text: str, taken: Container[str]) -> str:

@@ -9,7 +9,7 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _OFFSETS = {"UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "EDT": -4, "EST": -5}
 _OFFSETS |= {"CDT": -5, "CST": -6, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 _CLOCK = r"(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)?(?: ?(?P<half>[AaPp])[Mm]\b)?"
-_ZONE = rf"(?: ?(?P<zone>Z|[+-]\d\d:?\d\d|{'|'.join(_OFFSETS)})\b)?"
+_ZONE = rf"(?: ?(?P<zone>Z|[+-]\d\d:?\d\d|(?<! )[+-](?:0\d|1[0-4])|{'|'.join(_OFFSETS)})\b)?"
 _SPELLINGS = [
     re.compile(rf"(?<!\d)(?P<year>\d{{4}})[-/](?P<month>\d\d)[-/](?P<day>\d\d)(?:[T ]{_CLOCK}{_ZONE})?"),
     re.compile(rf"(?P<day>\d\d?)[/ -](?P<month>[A-Z][a-z]{{2}})[/ -](?P<year>\d{{4}})(?:[: ]{_CLOCK}{_ZONE})?"),
@@ -22,10 +22,21 @@ _EPOCH = re.compile(r'(?:^|"(?:ts|time|timestamp)": ?)(1\d{9})(?:\d{3})?(?:\.\d+
 
 def time_in(text: str, usual_year: int = 1970) -> datetime | None:
     opening = text[:300]
+    found, epoch = _first(opening), _EPOCH.search(opening)
+    if epoch and not (found and found.start() <= epoch.start()):
+        return datetime.fromtimestamp(int(epoch[1]), UTC)
+    return found and _moment(found["year"] or usual_year, *found.group("month", "day", "clock", "half", "zone"))
+
+
+def _first(text: str) -> re.Match[str] | None:
+    """A line's own time comes before any that it mentions."""
+    first = None
     for spelling in _SPELLINGS:
-        if found := spelling.search(opening):
-            return _moment(found["year"] or usual_year, *found.group("month", "day", "clock", "half", "zone"))
-    return datetime.fromtimestamp(int(epoch[1]), UTC) if (epoch := _EPOCH.search(opening)) else None
+        if (found := spelling.search(text)) and not (first and first.start() <= found.start()):
+            first = found
+        if first and first.start() <= 1:
+            break
+    return first
 
 
 @lru_cache(4096)
@@ -43,7 +54,4 @@ def _moment(
 
 def without_time(text: str) -> str:
     """Or the turn of a day or a month would look like a new kind of line."""
-    for spelling in _SPELLINGS:
-        if found := spelling.search(text):
-            return _WEEKDAY.sub("", text[: found.start()]) + text[found.end() :]
-    return text
+    return _WEEKDAY.sub("", text[: found.start()]) + text[found.end() :] if (found := _first(text)) else text

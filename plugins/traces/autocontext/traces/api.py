@@ -1,4 +1,4 @@
-from autocontext.traces.keeping import add_feedback, record_feedback
+from autocontext.traces.feedback import add_feedback, record_feedback
 from autocontext.traces.redacting import Redactor, told_by
 from autocontext.traces.store import Selection, Traces, score_of
 

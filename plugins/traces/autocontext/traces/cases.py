@@ -20,11 +20,12 @@ from autocontext.text import count
 from autocontext.traces.ingestion import for_users
 from autocontext.traces.patterns import MARK
 from autocontext.traces.redacting import Redactor
-from autocontext.traces.store import BEST_RATING, OUR_REF, Traces
+from autocontext.traces.store import BEST_RATING, CORRECTING, OUR_REF, Traces
 from autocontext.traces.viewing import ToFile
 
 APPROVING = 0.8
 """Of the top rating."""
+_OUT_OF_TOKENS = ("length", "max_tokens", "max_output_tokens")
 _NO_ANSWER = "with neither a correction nor an approval"
 
 
@@ -110,7 +111,7 @@ def _verdict(trace: Trace, top: float) -> Verdict:
     found, last = None, trace["messages"][-1]
     for given in trace["feedbackRefs"]:
         at, score = datetime.fromisoformat(given["submittedAt"].upper()), given.get("score")
-        if given["kind"] in ("correction", "edit") and given.get("comment", "").strip():
+        if given["kind"] in CORRECTING and given.get("comment", "").strip():
             found = Verdict("corrected", at, given["comment"].strip())
         elif given["kind"] in ("thumbs", "rating") and score is not None:
             best = BEST_RATING if given["ref"].startswith(OUR_REF) else top
@@ -120,6 +121,7 @@ def _verdict(trace: Trace, top: float) -> Verdict:
     if not found:
         raise UnusableError(_NO_ANSWER)
     whole = last["role"] == "assistant" and trace.get("outcome", {}).get("label") not in ("failure", "partial")
+    whole = whole and trace.get("metadata", {}).get("finishReason") not in _OUT_OF_TOKENS
     if found.kind == "approved" and not (whole and found.text and not last.get("toolCalls")):
         raise UnusableError("whose approved reply is missing, cut short or a tool call")
     if found.kind != "disliked" and MARK.search(found.text):

@@ -149,3 +149,10 @@ def _checked(value: Trace) -> Trace:
         raise ValueError("it is a PublicTrace, for trace-findings" if "sourceHarness" in value else f"it is {kind}")
     validate_trace(value)
     return value
+
+
+def catch_up(app: App) -> None:
+    """Ingests what the sinks have written."""
+    work = Ingestion(app)
+    for file in files_under(incoming(app)) if incoming(app).exists() else ():
+        list(work.read(file))

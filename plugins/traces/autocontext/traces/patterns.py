@@ -61,6 +61,7 @@ GROUPS = [
     (
         re.compile("[Pp]ass|PASS|pwd|PWD|ecret|ECRET|[Kk]ey|KEY|oken|OKEN"),
         _detectors(
+            ("secret", rf"""(?i)(?:{_NAMES})["']? ?[=:] ?(["'])(?P<it>(?:(?!\1)[^\r\n]){{4,200}})\1"""),
             (
                 "secret",
                 rf"""(?i)(?:{_NAMES})["'*]{{0,2}} ?(?:=|:\**+ ?+{_NO_SENTENCE}) ?["']?(?P<it>[^\s"',;&]{{4,}})""",

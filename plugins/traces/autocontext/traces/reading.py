@@ -15,6 +15,8 @@ import msgspec
 from autocontext.errors import InputError
 
 LONGEST_VALUE = 64_000_000
+MOST_SKIPPED_MB = 500
+"""Of a line that is too long, in search of the next."""
 _TOO_LONG = f"it is over the limit of {LONGEST_VALUE / 1e6:g} MB"
 _OPENS = re.compile(r"(?:\{|\[\s*\{?)\s*")
 Found = tuple[int, object]
@@ -37,8 +39,9 @@ def _lines(file: IO[str]) -> Iterator[tuple[int, str | None]]:
         if not (line := file.readline(LONGEST_VALUE + 1)):
             return
         if too_long := len(line) > LONGEST_VALUE:
-            while line and not line.endswith("\n"):
-                line = file.readline(1_000_000)
+            rest = chain([line], (file.readline(1_000_000) for _ in range(MOST_SKIPPED_MB)))
+            if all(piece and not piece.endswith("\n") for piece in rest):
+                raise OSError(f"line {number} is over {MOST_SKIPPED_MB} MB long")
         if too_long or not line.isspace():
             yield number, None if too_long else line.removeprefix("\ufeff")
 

@@ -29,6 +29,7 @@ _OUR_KEYS = {
     "appId",
     "environmentTag",
 }
+_JSON_OPENING = re.compile(r"[\s\[]{0,200}+\{")
 _REASONS = {"email": "pii-email", "ssn": "pii-ssn", "secret": "secret-token", "name": "pii-name"}
 
 
@@ -63,7 +64,7 @@ class Redactor:
 
     def _part(self, value: Any, path: str, found: list[tuple[str, str]], ours: bool) -> Any:
         """While the keys are `ours`, they are the format's own, and say nothing of their values."""
-        if isinstance(value, str) and value.startswith(("{", "[{")):
+        if isinstance(value, str) and _JSON_OPENING.match(value):
             # A tool's result is most often JSON in a text.
             with suppress(ValueError):
                 inner = json.loads(value)

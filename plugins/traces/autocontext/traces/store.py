@@ -19,6 +19,7 @@ from autocontext.store import Store, now
 
 SCHEMA = Migrations("traces")
 OUR_REF, BEST_RATING = "autoctx:", 5
+CORRECTING = ("correction", "edit")
 _HAS_FEEDBACK = "id IN (SELECT trace FROM traces_feedback)"
 
 
@@ -33,6 +34,7 @@ def v1_traces(db: Database) -> None:
         CREATE INDEX traces_by_time ON traces_traces (started);
         CREATE INDEX traces_by_response ON traces_traces (response) WHERE response IS NOT NULL;
         CREATE TABLE traces_feedback (
+            place INTEGER PRIMARY KEY AUTOINCREMENT, -- Readers keep their place, so none is used again after a prune.
             trace TEXT NOT NULL, digest TEXT NOT NULL, feedback TEXT NOT NULL, UNIQUE (trace, digest)
         );
         CREATE TABLE traces_pruned (id TEXT PRIMARY KEY) WITHOUT ROWID;
@@ -110,29 +112,29 @@ class Traces:
         return added
 
     def add_feedback(self, trace_id: str, feedback: Json) -> None:
-        sql = "INSERT OR IGNORE INTO traces_feedback SELECT id, ?, ? FROM traces_traces WHERE id = ?"
+        sql = "INSERT OR IGNORE INTO traces_feedback SELECT NULL, id, ?, ? FROM traces_traces WHERE id = ?"
         self.store.open(SCHEMA).execute(sql, [digest(feedback)[:16], json.dumps(feedback), trace_id])
 
     def feedback_after(self, place: int, marked: str) -> list[tuple[int, Json, Json]]:
         """In the order it came: its place, itself, and what its trace's metadata has under `marked`."""
         sql = """
-            SELECT traces_feedback.rowid, feedback, json_extract(traces_traces.trace, ?)
+            SELECT place, feedback, json_extract(traces_traces.trace, ?)
             FROM traces_feedback CROSS JOIN traces_traces ON traces_feedback.trace = id
-            WHERE traces_feedback.rowid > ? ORDER BY traces_feedback.rowid"""
+            WHERE place > ? ORDER BY place"""
         rows = self.store.read(SCHEMA).execute(sql, [f"$.metadata.{marked}", place]).fetchall()
         return [(at, json.loads(given), json.loads(mark or "{}")) for at, given, mark in rows]
 
     @property
     def feedback_mark(self) -> int:
         """The place of the latest."""
-        return int(self.store.read(SCHEMA).execute("SELECT max(rowid) FROM traces_feedback").fetchone()[0] or 0)
+        return int(self.store.read(SCHEMA).execute("SELECT max(place) FROM traces_feedback").fetchone()[0] or 0)
 
     def latest_verdicts(self, place: int, most: int, app: str) -> list[tuple[int, float]]:
         """Each user's last since a place, newest first: its own place, and its score."""
         sql = """
-            SELECT traces_feedback.rowid, feedback, coalesce(user, id) FROM traces_feedback
+            SELECT place, feedback, coalesce(user, id) FROM traces_feedback
             CROSS JOIN traces_traces ON traces_feedback.trace = id
-            WHERE traces_feedback.rowid > ? AND ? IN ('', app) ORDER BY traces_feedback.rowid DESC LIMIT ?"""
+            WHERE place > ? AND ? IN ('', app) ORDER BY place DESC LIMIT ?"""
         found: dict[str, tuple[int, float]] = {}
         for at, given, user in self.store.read(SCHEMA).execute(sql, [place, app, 20 * most]).fetchall():
             if len(found) < most and (score := score_of(json.loads(given))) is not None:
@@ -187,7 +189,7 @@ class Traces:
         sql = f"""
             SELECT traces_traces.trace, feedback FROM traces_traces
             LEFT JOIN traces_feedback ON traces_feedback.trace = id
-            WHERE {where} ORDER BY {order}, traces_feedback.rowid"""
+            WHERE {where} ORDER BY {order}, place"""
         for text, rows in groupby(self.store.read(SCHEMA).execute(sql, values), key=lambda row: row[0]):
             given = (json.loads(feedback) for _, feedback in rows if feedback)
             in_order = sorted(given, key=lambda feedback: datetime.fromisoformat(feedback["submittedAt"].upper()))
@@ -199,7 +201,7 @@ def score_of(feedback: Json) -> float | None:
     kind, score = feedback["kind"], feedback.get("score")
     if kind == "rating" and feedback["ref"].startswith(OUR_REF):
         return float(feedback["score"] - 1) / (BEST_RATING - 1)
-    return float(score > 0) if kind == "thumbs" and score is not None else 0.0 if kind == "correction" else None
+    return float(score > 0) if kind == "thumbs" and score is not None else 0.0 if kind in CORRECTING else None
 
 
 def _row(trace: Trace) -> tuple[object, ...]:
