@@ -1,5 +1,6 @@
 """The official SDKs, through each of their protocols to each kind of backend."""
 
+import asyncio
 import json
 import os
 import signal
@@ -17,6 +18,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from autocontext.errors import InputError
+from autocontext.gateway.upstreams import Upstream
+from autocontext.models import Message, Reply, Request, ToolCall
 from tests.gateways import KEY, eventually, said
 from tests.server import failure
 from tests.stage import call, calls
@@ -352,3 +355,27 @@ def test_the_command_drains_and_loses_no_trace(kit, server):
         released.set()
         assert (asked.result().choices[0].message.content, process.wait()) == ("Late.", 0)
     assert len(kit.json("traces", "list")["traces"]) == 1
+
+
+def test_a_turn_is_restored_only_to_the_conversation_that_it_came_from():
+    asked = Message("assistant", "", tool_calls=(ToolCall("call_0", "confirm", "{}"),))
+
+    class Bank(Upstream):
+        async def _answer(self, request, on_text):
+            looked_up = Message("tool", f"The account of {request.messages[0].content}")
+            return Reply(request.messages[-2].content, tool_calls=asked.tool_calls), [asked, looked_up]
+
+    def reply(user, *rest):
+        said = Message("user", user), Message("assistant", "Sure?"), Message("user", "yes"), *rest
+        return asyncio.run(bank.answer(Request(said), None)).text
+
+    bank = Bank()
+    reply("ada")
+    reply("bob")
+    assert reply("ada", asked, Message("tool", "Done.")) == "The account of ada"
+
+
+def test_an_app_id_that_no_trace_could_carry_is_refused_at_the_start(kit, gateways):
+    kit.setenv(AUTOCONTEXT_APP_ID="My App")
+    with pytest.raises(InputError, match="lower-case"):
+        gateways.open()

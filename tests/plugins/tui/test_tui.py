@@ -49,7 +49,7 @@ def test_activity_settings_are_saved_reported_and_reset(kit):
     saved = kit.folder / ".config/tui.json"
 
     async def first(operator):
-        assert operator.feed.startswith("Activity: all normal\nType any")
+        assert operator.feed.endswith("/quit\nActivity: all normal")
         for line in ("/activity", "/activity status"):
             await operator.types(line, "Activity: all normal")
         await operator.types("/activity errors loud", "Usage: ")
@@ -57,7 +57,7 @@ def test_activity_settings_are_saved_reported_and_reset(kit):
         await operator.types("/activity commands quiet", "Activity: commands quiet")
 
     async def second(operator):
-        assert operator.feed.startswith("Activity: commands quiet")
+        assert operator.feed.endswith("Activity: commands quiet")
         await operator.types("/activity reset", "Activity: all normal")
 
     for work in (first, second):
@@ -88,7 +88,7 @@ def test_a_command_is_run_followed_paused_and_pinned(kit, stage):
     route_parcels(kit, stage, 0.05)
 
     async def work(operator):
-        await operator.types("/timeline", "No run is running")
+        await operator.types("/timeline", "No run is here")
         await operator.types("solve Route --data parcels.jsonl --run-id first --concurrency 1", "first started")
         converse(kit)
         await operator.sees("It is lost.")

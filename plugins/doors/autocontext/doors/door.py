@@ -92,9 +92,7 @@ class Door:
         finally:
             job.cancel()
             self.forget(job)
-        if job.result is None:
-            raise job.error or AutoctxError("It was cancelled.")
-        return job.result
+        return job.collect()
 
     def __enter__(self) -> Self:
         return self

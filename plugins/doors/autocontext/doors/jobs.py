@@ -89,18 +89,25 @@ class Job(Listener):
     def join(self, seconds: float) -> None:
         self._thread.join(seconds)
 
+    def collect(self) -> Json:
+        """Its result, or its error raised."""
+        if (result := self.result) is None:
+            raise self.error or AutoctxError("It was cancelled.")
+        return result
+
+    @property
+    def _ending(self) -> Literal["completed", "failed", "canceled"]:
+        if self._outcome:
+            return "completed"
+        is_fault = self.error and self.error.exit_code > 1
+        return "failed" if is_fault else "canceled"
+
     def view(self, *, with_text: bool = False) -> JobView:
         over, outcome = self.over, self._outcome
         return JobView(
             self.id,
             self.tool,
-            "running"
-            if not over
-            else "completed"
-            if outcome
-            else "failed"
-            if self.error and self.error.exit_code > 1
-            else "canceled",
+            self._ending if over else "running",
             self._subject,
             *self.latest,
             self._said,

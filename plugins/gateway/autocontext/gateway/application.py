@@ -1,7 +1,6 @@
 """A whole gateway: the models' APIs, AG-UI, A2A and its own few routes."""
 
 import asyncio
-import secrets
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -26,8 +25,7 @@ from autocontext.gateway.upstreams import ANY_MODEL, Backend, Hosted, Upstream
 from autocontext.operations import Call, parameters
 from autocontext.promotion import Registry
 from autocontext.records import Json
-from autocontext.redaction import protect
-from autocontext.web import Guard, NotFoundError
+from autocontext.web import Guard, NotFoundError, token_or_new
 
 CARD = "/.well-known/agent-card.json"
 CALLS_AT_ONCE = 4096
@@ -52,7 +50,7 @@ async def application(call: Call, options: Options, model: ModelOptions, agent: 
             for name in set(options.scenarios).difference(lineup.scenario for lineup in clerk.lineups):
                 known = "Nothing of it is" if Registry(app.store).all(name, 1) else "It is not known yet, so nothing is"
                 say(f"{name}: {known} active in {options.env}. See `autoctx promotion apply --env {options.env}`.")
-        protect(token := options.token or app.settings.get("GATEWAY_TOKEN") or secrets.token_urlsafe(24))
+        token = token_or_new(options.token or app.settings.get("GATEWAY_TOKEN"))
         routes = [*Proxy(upstream, reception).routes(), *desk.routes()]
         served = Starlette(routes=routes, exception_handlers={HTTPException: _refused})
         say(f"{_described(upstream)} The ceiling is ${options.max_cost:g} a day, on the models whose price is known.")

@@ -51,4 +51,5 @@ def usage_of(trace: Trace) -> Usage:
     details = own.get("prompt_tokens_details") or own.get("input_tokens_details") or {}
     read = own.get("cache_read_input_tokens") or details.get("cached_tokens") or 0
     written = own.get("cache_creation_input_tokens") or details.get("cache_write_tokens") or 0
-    return Usage(counted["tokensIn"], counted["tokensOut"], read, written)
+    beyond_prompt = (own.get("total_tokens") or 0) - counted["tokensIn"]  # Gemini counts its thinking only there.
+    return Usage(counted["tokensIn"], max(counted["tokensOut"], beyond_prompt), read, written)

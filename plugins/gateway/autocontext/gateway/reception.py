@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from autocontext.app import App
-from autocontext.errors import AutoctxError
+from autocontext.errors import AutoctxError, InputError
 from autocontext.gateway import swapping
 from autocontext.gateway.canary import MARK
 from autocontext.gateway.clerk import Clerk
@@ -34,7 +34,10 @@ class Reception:
     ) -> None:
         self._app, self._options, self._clerk, self._say = app, options, clerk, say
         env = {"environmentTag": options.env, "appId": app.settings.get("APP_ID") or "gateway"}
-        self._recorders = {kind.vendor: Recorder(kind.vendor, {}, clerk, env, app.settings.root) for kind in WIRES}
+        try:
+            self._recorders = {kind.vendor: Recorder(kind.vendor, {}, clerk, env, app.settings.root) for kind in WIRES}
+        except ValueError as error:
+            raise InputError("AUTOCONTEXT_APP_ID and --env take lower-case letters, digits, - and _.") from error
         self._upstream = upstream
         self._noticed: set[str] = set()
         self._revision: object = None

@@ -2,9 +2,9 @@
 
 import sys
 from collections import OrderedDict
-from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
+from hashlib import sha256
 
 import attrs
 
@@ -33,11 +33,13 @@ class Upstream:
         raise NotImplementedError
 
     async def answer(self, request: Request, on_text: OnText | None) -> Reply:
-        given = request.messages
-        restored = (one for n, said in enumerate(given) for one in self._turns.get(_key(given[:n], said), [said]))
+        past, restored = sha256(), list[Message]()
+        for said in request.messages:
+            restored += self._turns.get(_key(past.hexdigest(), said), [said])
+            past.update(digest([said.role, said.content]).encode())
         reply, turn = await self._answer(attrs.evolve(request, messages=tuple(restored)), on_text)
         if reply.tool_calls:
-            self._turns[_key(given, reply.message)] = turn
+            self._turns[_key(past.hexdigest(), reply.message)] = turn
             if len(self._turns) > TURNS_REMEMBERED:
                 self._turns.popitem(last=False)
         return reply
@@ -121,10 +123,6 @@ class Hosted(Upstream):
         return Reply(result.text, result.usage, stop, result.cost_usd, tool_calls=result.handed), turn
 
 
-def _key(before: Sequence[Message], said: Message) -> str:
-    """Some servers number their calls from 0, so an id alone could fetch another user's turn."""
-    return (
-        digest([[one.content for one in before[-1:]], [(c.id, c.name, c.parsed) for c in said.tool_calls]])
-        if said.tool_calls
-        else ""
-    )
+def _key(past: str, said: Message) -> str:
+    """Some servers number their calls from 0, so only the whole conversation tells one user's turn from another's."""
+    return digest([past, [(c.id, c.name, c.parsed) for c in said.tool_calls]]) if said.tool_calls else ""

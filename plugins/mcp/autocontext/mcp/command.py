@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import secrets
 import sys
 from contextlib import redirect_stdout
 from typing import Any
@@ -59,7 +58,7 @@ async def _over_http(
     # The guard checks Host and Origin, for every door alike.
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     routes = server.streamable_http_app(transport_security=unchecked, max_request_body_size=web.MOST_BODY_BYTES)
-    guard = web.Guard(routes, "" if no_token else token or secrets.token_urlsafe(24), (host, *allow_host))
+    guard = web.Guard(routes, "" if no_token else web.token_or_new(token), (host, *allow_host))
     async with server.session_manager.run():
         await web.serve(
             guard, port, lambda url: click.echo(json.dumps({"url": f"{url}/mcp", "token": guard.token})), host

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from autocontext.errors import InputError
-from autocontext.operations import Result, param
+from autocontext.operations import param
 from autocontext.records import Json
 
 PAGE = 30_000
@@ -26,11 +26,6 @@ class More:
 @attrs.frozen
 class Cursor:
     cursor: str = param("From the `more` of a result.")
-
-
-@attrs.frozen
-class Rest(Result):
-    rest: Any
 
 
 class Pages:

@@ -113,9 +113,7 @@ async def _attended(door: Door, job: Job, ctx: ServerRequestContext[Any], patien
     if not job.over:
         return dict(unstructure(job.view()))
     door.forget(job)
-    if (result := job.result) is None:
-        raise job.error or AutoctxError("It was cancelled.")
-    return result
+    return job.collect()
 
 
 def _may_be_long(operation: Operation) -> bool:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from autocontext.errors import InputError
 from autocontext.queue.database import ACCOUNTS, CALLS, PARCELS, SEATS, VERSION, Database
 from autocontext.queue.parcels import AMENDMENTS
-from autocontext.queue.records import JOBS, PARTS, Job, Order, Outcome, State
+from autocontext.queue.records import JOBS, PARTS, UNFINISHED, Job, Order, Outcome, State
 from autocontext.records import Json, structure, unstructure
 
 WORKFLOW = "job"
@@ -51,7 +51,7 @@ class Board:
 
     def latest(self, limit: int, state: State | None) -> list[Job]:
         wanted = [theirs for theirs, ours in _STATES.items() if state in (None, ours)]
-        return self.jobs(queue_name=JOBS, status=wanted, limit=limit, sort_desc=True, load_output=state != "completed")
+        return self.jobs(queue_name=JOBS, status=wanted, limit=limit, sort_desc=True)
 
     def jobs(self, **chosen: Any) -> list[Job]:
         found = self.db.ask(lambda client: client.list_workflows(**chosen))
@@ -94,7 +94,7 @@ class Board:
         self.db.ask(lambda client: client.rewind_workflow(job_id, queue_name=queue))
 
     def ended(self, before: str) -> list[str]:
-        over = [name for name, state in _STATES.items() if state not in ("pending", "running")]
+        over = [name for name, state in _STATES.items() if state not in UNFINISHED]
         return self._ids(queue_name=JOBS, status=over, completed_before=before)
 
     def delete(self, job_ids: Collection[str]) -> None:

@@ -21,7 +21,7 @@ from autocontext.queue import parcels
 from autocontext.queue.board import Board
 from autocontext.queue.database import PARCELS
 from autocontext.queue.performing import courier_of, paths_in, with_paths
-from autocontext.queue.records import Job, Order, Outcome, Places, absolute, queue_url
+from autocontext.queue.records import UNFINISHED, Job, Order, Outcome, Places, absolute, queue_url
 from autocontext.queue.sharing import recall
 from autocontext.records import Json, dumps, loads, structure
 from autocontext.redaction import without_secrets
@@ -101,7 +101,7 @@ class Desk:
         awaited = [job for job in self.awaited() if only in ("", job)]
         for start in range(0, len(awaited), AT_ONCE):
             states = self.board.states(awaited[start : start + AT_ONCE])
-            ended = [job for job, (state, _) in states.items() if state not in ("pending", "running")]
+            ended = [job for job, (state, _) in states.items() if state not in UNFINISHED]
             for job in await asyncio.to_thread(self.board.jobs, workflow_ids=ended) if ended else ():
                 try:
                     await self._take_in(job)

@@ -11,7 +11,7 @@ import attrs
 from autocontext import Effect, Op
 from autocontext.errors import InputError
 from autocontext.operations import Call, Nothing, Operation, Result, param
-from autocontext.queue.records import Job, State, own_queue, queue_url
+from autocontext.queue.records import UNFINISHED, Job, State, own_queue, queue_url
 from autocontext.records import Json
 from autocontext.store import now
 from autocontext.text import aligned, count, one_line
@@ -184,7 +184,7 @@ async def result(params: Which, call: Call) -> Task:
 
 async def cancel(params: Which, call: Call) -> Task:
     """A worker that has it stops within a second or two."""
-    if (await result(params, call)).status in ("pending", "running"):
+    if (await result(params, call)).status in UNFINISHED:
         with _desk(call) as desk:
             await asyncio.to_thread(desk.board.cancel, params.task_id)
     else:

@@ -12,6 +12,7 @@ from autocontext.records import Json
 from autocontext.settings import PREFIX
 
 State = Literal["pending", "running", "completed", "failed", "canceled"]
+UNFINISHED = ("pending", "running")
 JOBS, PARTS = "jobs", "parts"
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import secrets
 from urllib.parse import quote
 
 import click
@@ -34,7 +33,7 @@ def serve(
     as_json: bool,
 ) -> None:
     """Serve the dashboard, the HTTP API and live events. Whoever has the token can do what you can."""
-    secret = token or secrets.token_urlsafe(24)
+    secret = web.token_or_new(token)
 
     def announce(url: str) -> None:
         link = f"{url}/#token={quote(secret)}"

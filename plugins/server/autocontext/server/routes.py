@@ -80,9 +80,7 @@ async def _call(door: Door, request: Request) -> Response:
     if tool in door.ops and (wait == 0 or not job.over):
         return json_response(unstructure(job.view()), 202)
     door.forget(job)
-    if (result := job.result) is None:
-        raise job.error or AutoctxError("It was cancelled.")
-    return json_response(result)
+    return json_response(job.collect())
 
 
 async def _look(door: Door, path: str, view: View, request: Request) -> Response:

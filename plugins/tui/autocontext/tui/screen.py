@@ -173,12 +173,9 @@ class Console(Textual[None]):
             while job["status"] == "running":
                 heard = job["said"]
                 job = await self._client.call("get_job", {"job_id": job_id, "wait_seconds": 0.5, "with_text": True})
-                # A run's own news comes with the events.
-                for message in (
-                    job["messages"][heard - job["said"] :]
-                    if job["said"] > heard and not (heard and job["subject"])
-                    else ()
-                ):
+                if heard and job["subject"]:
+                    continue  # A run's own news comes with the events.
+                for message in job["messages"][heard - job["said"] :] if job["said"] > heard else ():
                     self._say(message, "dim")
         finally:
             self._jobs.remove(job_id)

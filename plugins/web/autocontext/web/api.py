@@ -1,4 +1,4 @@
-from autocontext.web.guard import MOST_BODY_BYTES, Guard
+from autocontext.web.guard import MOST_BODY_BYTES, Guard, token_or_new
 from autocontext.web.serving import NotFoundError, json_app, json_body, json_response, listening, refused, serve
 
 __all__ = [
@@ -11,4 +11,5 @@ __all__ = [
     "listening",
     "refused",
     "serve",
+    "token_or_new",
 ]

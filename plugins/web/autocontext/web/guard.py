@@ -1,6 +1,7 @@
 """Keeps web pages and other machines away from a local server."""
 
 import hmac
+import secrets
 from collections.abc import Callable, Mapping
 
 import attrs
@@ -9,6 +10,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from autocontext.redaction import protect
 from autocontext.text import is_loopback
 
 MOST_BODY_BYTES = 10_000_000
@@ -78,3 +80,9 @@ def _limited(receive: Receive, most: int) -> Receive:
 
 def _too_large(most: int) -> str:
     return f"A body may have {most / 1e6:g} MB at most."
+
+
+def token_or_new(given: str | None) -> str:
+    """It is kept out of logs and results from here on."""
+    protect(token := given or secrets.token_urlsafe(24))
+    return token
