@@ -22,7 +22,10 @@ class Artifacts:
         """Write `root/name` and return where it went. A handler may move it, within the root."""
         asked = self.root / name
         kind = _FORMATS.get(asked.suffix, "text")
-        body = {"payload": json.loads(content)} if kind == "json" else {"content": content}
+        try:
+            body = {"payload": json.loads(content)} if kind == "json" else {"content": content}
+        except ValueError:  # The user chose the name.
+            kind, body = "text", {"content": content}
         event = self.bus.announce(
             HookEvents.ARTIFACT_WRITE, path=str(asked), format=kind, append=False, buffered=False, **body
         )

@@ -160,7 +160,7 @@ class Operation:
             _require_text(arguments)
         params = parameters({**arguments, **dict(self.op.fixed)}, self.params)
         if not local:
-            _require_inside(attrs.astuple(params, recurse=False), app)
+            require_inside(attrs.astuple(params, recurse=False), app)
         return params
 
     async def perform(self, arguments: Mapping[str, object], call: Call) -> Result:
@@ -181,10 +181,11 @@ def _require_text(arguments: Mapping[str, object]) -> None:
         raise InputError("The arguments hold a NUL or half a character, or are nested too deeply.") from error
 
 
-def _require_inside(values: Iterable[object], app: "App") -> None:
+def require_inside(values: Iterable[object], app: "App") -> None:
+    """A remote caller's paths must stay in the project. An operation checks those that it takes as text."""
     for value in values:
         if isinstance(value, tuple):
-            _require_inside(value, app)
+            require_inside(value, app)
         elif isinstance(value, Path) and not any(
             map(value.resolve().is_relative_to, (app.settings.root, app.runs_folder.resolve()))
         ):

@@ -1,7 +1,7 @@
 """One SQLite database for a project. Each plugin keeps its own tables and migrations in it."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -27,6 +27,7 @@ class Store:
             None if path else Database(sqlite3.connect(IN_MEMORY, check_same_thread=False), execute_plugins=False)
         )
         self._current: set[str] = set()
+        self._last_steps: dict[str, Callable[[], None]] = {}
 
     @property
     def durable(self) -> bool:
@@ -57,8 +58,15 @@ class Store:
             yield db
             return
         db.execute("BEGIN IMMEDIATE")
+        self._last_steps.clear()
         with db.conn:
             yield db
+            for step in self._last_steps.values():
+                step()
+
+    def before_commit(self, key: str, step: Callable[[], None]) -> None:
+        """Within a transaction: do what cannot be rolled back only once the rest has succeeded, and once for a key."""
+        self._last_steps[key] = step
 
     def lock(self, name: str) -> "FileLock":
         """One that the system frees however the process ends."""

@@ -84,3 +84,8 @@ def markdown_text(text: str) -> str:
 def figure(number: float, sign: str = "") -> str:
     """Four digits, or all of a large number's whole ones."""
     return format(number, f"{sign},.0f" if 1000 <= abs(number) < 1e15 else f"{sign}.4g")
+
+
+def without_thinking(reply: str) -> str:
+    """Some servers leave a model's reasoning at the start of its reply."""
+    return re.sub(r"(?s)\A\s*<think>.*?</think>", "", reply).strip()

@@ -72,3 +72,9 @@ def test_a_bad_address_is_refused_without_repeating_it(kit, url):
     with pytest.raises(InputError, match="A base URL looks like") as caught:
         resolve(kit, base_url=url)
     assert "hunter22" not in str(caught.value)
+
+
+def test_a_login_with_its_own_address_and_key_is_not_sent_the_providers_key(kit):
+    kit.write(".config/credentials.json", json.dumps({"providers": {"openai": {"apiKey": "its", "baseUrl": HERE}}}))
+    kit.setenv(OPENAI_API_KEY="open")
+    assert resolve(kit, provider="openai") == ("openai", HERE, "its")

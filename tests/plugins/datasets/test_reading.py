@@ -157,3 +157,18 @@ CELL = st.text('ab,;|\t"\n é', min_size=1).map(str.strip).filter(bool)
 def test_whatever_a_csv_writer_wrote_is_read_back(rows, separator):
     csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows([("text", "label"), *rows])
     assert [cells for _, cells in read_delimited("a", text.getvalue(), ()).rows] == rows
+
+
+def test_data_that_only_looks_like_framing_is_kept(kit):
+    assert len(read_table(kit.write("a.csv", "label,text\ntotal,3\ntax,1\ntotal,12.50\n")).rows) == 3
+    chat = {"messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]}
+    assert list(read_table(kit.write("a.jsonl", json.dumps(chat))).columns) == ["messages"]
+
+
+def test_a_half_is_rounded_as_excel_shows_it(kit):
+    book = openpyxl.Workbook()
+    book.active.append(["input", "expected"])
+    book.active.append([2.5, 0.125])
+    book.active["A2"].number_format, book.active["B2"].number_format = "0", "0.00"
+    book.save("a.xlsx")
+    assert list(read_table(kit.folder / "a.xlsx").rows[0][1]) == ["3", "0.13"]

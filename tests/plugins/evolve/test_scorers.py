@@ -3,8 +3,10 @@ import asyncio
 import pytest
 
 from autocontext.errors import CallError, InputError
+from autocontext.evolve.comparisons import contains, word_overlap
 from autocontext.evolve.scoring import choose_scorer, make_scorer
 from autocontext.operations import Call
+from autocontext.retrieval.index import terms_of
 from autocontext.scenario import Case
 
 
@@ -92,3 +94,7 @@ def test_a_remote_caller_may_use_only_the_projects_own_functions(kit):
     for name in ("operator:eq", "mine:system", "../mine.py:plain"):
         with pytest.raises(InputError, match="From here"):
             score(kit, name, "a", "a", local=False)
+
+
+def test_a_vowel_sign_is_part_of_its_word():
+    assert (word_overlap("दिल", "दाल"), contains("कमी", "कम"), terms_of("किताब")) == (0, False, "किताब")

@@ -5,7 +5,7 @@ import pytest
 
 from autocontext.errors import RejectedError
 from autocontext.knowledge import load
-from tests.world import jsonl, learns_from_examples, learns_nothing, parcels
+from tests.world import jsonl, learns_from_examples, learns_from_lessons, learns_nothing, parcels
 
 NEW = parcels(60, start=1000)
 
@@ -77,3 +77,38 @@ def test_export_replaces_a_bundle_and_nothing_else_unasked(kit, provider):
     assert kit.run("export", "depots", "--output", "new.jsonl").exit_code == 2
     assert (kit.folder / "new.jsonl").read_text() == jsonl(NEW)
     assert kit.run("export", "depots", "--output", "new.jsonl", "--force").exit_code == 0
+
+
+def test_later_commands_ask_as_the_measured_run_did(kit, solve):
+    model = kit.model(lambda request: f"<think>Hm.</think>\n{learns_from_lessons(request)}")
+    assert kit.json(*solve, "--effort", "high", "--max-tokens", 9000)["verdict"] == "promoted"
+    kit.write("parcels.jsonl", jsonl(parcels(30, 1000)))
+    for command in (("check", "depots", "--data", "parcels.jsonl"), ("run", "depots", "--iterations", 1)):
+        model.requests.clear()
+        kit.json(*command)
+        assert {(request.effort, request.max_tokens) for request in model.requests} == {("high", 9000)}
+    kit.json("export", "depots", "--format", "prompt", "--output", "prompt.json")
+    assert (kit.folder / "prompt.json").read_text().startswith("Name the depot.")
+
+
+def test_a_check_judges_on_the_scale_of_the_run(kit, solve):
+    verdict = json.dumps({"reasoning": "Fine.", "score": 1})
+    model = kit.model(lambda request: verdict if "judge" in request.messages[0].content else "north")
+    kit.json(*solve, "--rubric", "Be right.", "--scorer", "judge")
+    kit.json("feedback", "add", "depots", "--output", "Somewhere", "--score", 0.1, "--notes", "Too vague.")
+    kit.json("run", "depots")
+    kit.json("export", "depots", "--output", "depots.bundle.json")
+    kit.json("check", "depots.bundle.json", "--data", kit.write("new.jsonl", jsonl(parcels(5, 1000))))
+    assert "Too vague." in model.requests[-1].messages[1].content
+
+
+def test_a_win_in_a_sandbox_is_no_proof_outside_it(kit, solve):
+    kit.model(learns_nothing)
+    kit.json(*solve, "--iterations", 1)
+    kit.model(learns_from_lessons)
+    sandbox = kit.json("sandbox", "create", "depots")["sandbox_id"]
+    assert kit.json("run", "depots", "--sandbox", sandbox, "--model", "better")["verdict"] == "promoted"
+    [*_, winner] = kit.json("candidate", "list", "--scenario", "depots")["candidates"]
+    refused = kit.run("promotion", "apply", winner["id"], "--to", "active", "--env", "live")
+    assert "is experimental" in refused.stderr
+    assert list(kit.folder.glob(".autocontext/state/**/live.json")) == []

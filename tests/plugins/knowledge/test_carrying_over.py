@@ -8,7 +8,7 @@ from autocontext.context import Context, Edit, Item
 from autocontext.errors import InputError
 from autocontext.knowledge import Playbook, lesson_item, load
 from tests.playbooks import RULES, playbook
-from tests.world import DEPOTS, cargo_in, jsonl, parcels, role_of
+from tests.world import DEPOTS, cargo_in, jsonl, learns_nothing, parcels, role_of
 
 TEXTS = st.lists(st.sampled_from(["a", " ", "\n", "```", "# ", "- ", "<!--", "1. ", "## Lessons", "é"])).map("".join)
 SOLVE = ("solve", "Route each parcel to its depot", "--data", "rows.jsonl", "--static", "--iterations", 6, "--name")
@@ -125,3 +125,11 @@ def test_how_a_persons_markdown_is_read():
     for broken in (f"{text}## Instruction\nDo C.", "<<<<<<< HEAD\n- a\n=======\n- b\n>>>>>>> other\n"):
         with pytest.raises(InputError):
             Playbook(broken).changes(context_of("Old.", []))
+
+
+def test_a_prompt_may_show_the_marks_of_a_conflict(kit):
+    kit.model(learns_nothing)
+    kit.write("parcels.jsonl", jsonl(parcels(60)))
+    prompt = "Edit so:\n<<<<<<< SEARCH\nold\n=======\nnew\n>>>>>>> REPLACE"
+    kit.json("solve", "Edit.", "--name", "edits", "--data", "parcels.jsonl", "--prompt-text", prompt, "--iterations", 1)
+    assert kit.json("run", "edits", "--iterations", 1)["verdict"] == "not_shown_better"

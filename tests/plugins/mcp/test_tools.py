@@ -177,6 +177,7 @@ def test_mistakes_are_explained_and_a_family_can_be_picked(kit, tmp_path_factory
         ("solve_scenario", SOLVE | {"max_calls": "many"}, "max_calls: expected a whole number"),
         ("solve_scenario", SOLVE | {"base_url": "http://127.0.0.1:1"}, "only on the command line"),
         ("solve_scenario", SOLVE | {"data": "../rows.csv"}, f"must be inside {kit.folder}"),
+        ("solve_scenario", SOLVE | {"components": ["a=../a.txt"]}, f"must be inside {kit.folder}"),
         ("solve_status", {"run": "absent"}, "no run or scenario called 'absent'"),
         ("list_missions", {}, "There is no tool"),
     ]

@@ -123,3 +123,20 @@ def test_a_worse_edit_does_not_displace_a_better_answer(kit, saved):
     kit.write("knowledge/note/playbook.md", "## Best answer\nDraft 0.1")
     assert kit.json("run", "note", "--iterations", 1)["verdict"] == "vetoed"
     assert "Draft 0.8" in kit.json("show", "note", "--best")["best"]
+
+
+def test_each_run_of_a_benchmark_is_a_trial_of_its_own(kit, saved):
+    scripted(kit, "Draft 0.2", "Draft 0.4", "Draft 0.6")
+    assert [run["score"] for run in kit.json("benchmark", "note", "--gens", 1)["runs"]] == [0.2, 0.4, 0.6]
+
+
+def test_a_side_with_another_provider_is_not_given_the_key(kit, saved, stage, server):
+    scripted(kit, *["Draft 0.5"] * 2)
+    stage.script(*["Draft 0.5", json.dumps({"reasoning": "So so.", "score": 0.5})] * 2)
+    other = f"provider=openai-compatible model=m base_url={server.url}"
+    given = "--provider", "scripted", "--api-key", "for-the-first-only", "--treatment", other
+    kit.json("ab-test", "note", *given, "--runs", 2, "--gens", 1)
+    assert (len(server.requests) >= 4, "for-the-first-only" in str([r.headers for r in server.requests])) == (
+        True,
+        False,
+    )

@@ -10,6 +10,7 @@ from autocontext.calls.ledger import Bill
 from autocontext.errors import BudgetError, InputError
 from autocontext.models import Request, Usage
 from autocontext.records import dumps
+from autocontext.text import byte_size
 
 if TYPE_CHECKING:
     from autocontext.calls.model import RoleModel
@@ -122,6 +123,6 @@ def most_usage(request: Request) -> Usage:
         FRAMING_TOKENS + len(dumps(request.schema)) + (len(dumps(request.tools)) + FRAMING_TOKENS) * bool(request.tools)
     )
     for message in request.messages:
-        tokens += len(message.content.encode(errors="replace")) + 8 + IMAGE_TOKENS * len(message.images)
+        tokens += byte_size(message.content) + 8 + IMAGE_TOKENS * len(message.images)
         tokens += len(dumps([message.tool_calls, message.native])) if message.tool_calls else 0
     return Usage(tokens, request.max_tokens, cache_write=tokens)

@@ -77,7 +77,8 @@ class Roles:
                 f"This was measured through {name} at another address than its own. Say where the data may go: "
                 f"--provider {name}, with or without --base-url."
             )
-        return _with_effort(route, options.effort) if main else route
+        measured_effort = usual.effort if usual and str(usual) == str(route.ref) else ""
+        return _with_effort(route, options.effort or measured_effort) if main else route
 
     async def pinned(self, role: str, ref: ModelRef) -> Route:
         """The route to a model chosen earlier. Today's key goes there only if it was not set for somewhere else."""

@@ -1,17 +1,15 @@
 """Gets a validated value from a model, or an error. Nothing is ever repaired into a value."""
 
 import json
-import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from autocontext.errors import CallError, RejectedError
 from autocontext.models import Message, Model, Reply, Request
 from autocontext.records import Json, schema_of, structure
-from autocontext.text import clip
+from autocontext.text import clip, without_thinking
 
 T = TypeVar("T")
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 
 
 async def ask_for(model: Model, messages: Sequence[Message], kind: type[T], **limits: int | Sequence[str]) -> T:
@@ -65,7 +63,7 @@ def decoded(reply: Reply) -> object:
     """The whole reply as JSON. It is not searched for an object, which could be a quotation."""
     if reply.stop != "complete":
         raise ValueError(f"it was {reply.stop}")
-    text = _THINKING.sub("", reply.text).strip()
+    text = without_thinking(reply.text)
     if text.startswith("```") and text.endswith("```"):
         text = text[3:-3].removeprefix("json")
     try:

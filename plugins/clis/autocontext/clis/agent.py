@@ -17,7 +17,7 @@ from autocontext.errors import AutoctxError, CallError, InputError, ProviderErro
 from autocontext.models import NEW_SESSION, Endpoint, OnText, Provider, Reply, Request
 from autocontext.records import Json
 from autocontext.redaction import redact
-from autocontext.text import one_line
+from autocontext.text import byte_size, one_line
 from autocontext.workspace import Finished, Limits, Process, run_process
 
 MOST_OUTPUT_BYTES = 200_000_000
@@ -86,7 +86,7 @@ class AgentProgram(Provider):
         return await self.stream(request, lambda text: None)
 
     async def stream(self, request: Request, on_text: OnText) -> Reply:
-        if sum(len(message.content.encode(errors="replace")) for message in request.messages) > MOST_PROMPT_BYTES:
+        if sum(byte_size(message.content) for message in request.messages) > MOST_PROMPT_BYTES:
             raise RejectedError(f"The prompt is over {MOST_PROMPT_BYTES / 1e6:g} MB, which an agent would cut short.")
         answer = Answer(on_text)
         try:

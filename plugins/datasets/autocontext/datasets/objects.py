@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 
+from autocontext.datasets.names import CONVERSATIONS
 from autocontext.datasets.table import MAX_COLUMNS, Table, gather
 from autocontext.errors import InputError
+from autocontext.records import Json
 from autocontext.text import as_cell, column_key, one_line
 
 _BETWEEN = re.compile(r"[\s\ufeff]*")
@@ -19,7 +21,7 @@ def read_json(source: str, text: str) -> Table:
     if len(documents) == 1:
         [(_, whole)] = documents
         if isinstance(whole, dict):
-            lists = {key: value for key, value in whole.items() if _is_rows(value)}
+            lists = {key: value for key, value in whole.items() if _is_rows(value) and not _is_chat(key, value)}
             if len(lists) > 1:
                 raise InputError(f"{source} holds several lists of rows ({', '.join(lists)}). Keep one in the file.")
             whole = next(iter(lists.values()), whole)
@@ -79,3 +81,7 @@ def _documents(source: str, text: str) -> Iterator[tuple[int, object]]:
 
 def _is_rows(value: object) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _is_chat(key: str, objects: list[Json]) -> bool:
+    return column_key(key) in CONVERSATIONS and "role" in objects[0]

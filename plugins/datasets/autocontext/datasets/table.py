@@ -93,6 +93,7 @@ def from_grid(source: str, lines: Sequence[Line], wanted: Collection[str]) -> Ta
             )
         if cells != header:
             rows.append((number, [cells[position] if position < len(cells) else "" for position in named]))
-    if rows and _is_total(rows[-1][1]):
+    # Where `total` is a value like any other, the last row is data too.
+    if rows and _is_total(last := rows[-1][1]) and not any(cells[0] == last[0] != "" for _, cells in rows[:-1]):
         rows.pop()
     return Table(source, tuple(header[position] for position in named), rows)

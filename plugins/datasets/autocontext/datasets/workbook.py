@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterator
 from datetime import datetime, time
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Any
 
 import openpyxl
@@ -56,7 +57,8 @@ def _shown(value: object, number_format: str | None) -> str:
             if layout := _PLAIN_NUMBER.fullmatch(number_format or ""):
                 digits, decimals, percent = len(layout[1]), len(layout[2] or ""), layout[3]
                 width = digits + (decimals and decimals + 1)
-                return f"{value * (100 if percent else 1):0{width}.{decimals}f}{percent}"
+                with localcontext(rounding=ROUND_HALF_UP):  # As Excel does.
+                    return f"{Decimal(str(value)) * (100 if percent else 1):0{width}.{decimals}f}{percent}"
             return str(value) if isinstance(value, int) else f"{value:.15g}"
         case datetime() if value.time() == time():
             return value.date().isoformat()

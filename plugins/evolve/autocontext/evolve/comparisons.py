@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from decimal import Decimal
 
+import regex
+
 from autocontext.records import Json
 from autocontext.scenario import Case, Score, Scorer, Scoring
 from autocontext.text import normalise
@@ -16,8 +18,11 @@ _NUMBER = re.compile(
     )""",
     re.VERBOSE,
 )
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|(?<!\w)-?\d+(?:[.,]\d+)*(?!\w)|[^\W\u3040-\u30ff\u3400-\u9fff]+[+#]*")
-"""Chinese and Japanese count by the character. -5 and 4.5 are words, as are C++ and C#."""
+_WORD = regex.compile(
+    r"[\u3040-\u30ff\u3400-\u9fff]|(?<!\w)-?\d+(?:[.,]\d+)*(?!\w)|[^\W\u3040-\u30ff\u3400-\u9fff]+[+#]*"
+)
+"""Chinese and Japanese count by the character. -5 and 4.5 are words, as are C++ and C#. Unlike `re`,
+`regex` takes a vowel sign for part of its word."""
 
 
 class _Comparison(Scorer):

@@ -20,6 +20,7 @@ from autocontext.evolve.expense import Expense
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.job import Job
 from autocontext.evolve.neighbours import Neighbours
+from autocontext.evolve.obstacles import obstacle
 from autocontext.evolve.page import html_report
 from autocontext.evolve.proof import Change, Pair, Proof, family_means
 from autocontext.evolve.report import Credit, Report, RunVerdict
@@ -28,7 +29,7 @@ from autocontext.evolve.scoring import labels_of
 from autocontext.evolve.search import Search
 from autocontext.evolve.suspects import Suspect, find_suspects
 from autocontext.evolve.tree import Tree
-from autocontext.knowledge import ANSWER, NEAREST_BY, NEAREST_EXAMPLES, Shelf
+from autocontext.knowledge import ANSWER, NEAREST_BY, NEAREST_EXAMPLES, TRIAL, Shelf
 from autocontext.promotion import LIVE, Evaluation, Registry, Trial
 from autocontext.records import digest
 from autocontext.text import count
@@ -57,7 +58,7 @@ class Conclusion:
     def conclude(self, bill: Bill, suspects: tuple[Suspect, ...], caution: str) -> Report:
         proof, job, history = self.proof, self.job, self.search.history
         notes = [*job.notes, *_troubles(self._pairs, history), *filter(None, [caution]), *self._remarks()]
-        verdict = self._record(notes)
+        verdict = self._decide()
         Runs(self.app.store).record_changes(self.run, Change.among(self._scored if proof else ()))
         scores = (
             family_means(self._scored, lambda pair: pair.before.score),
@@ -169,8 +170,8 @@ class Conclusion:
         """Why the finalist may not be promoted, even if it has won."""
         if not self.proof:
             return self.early_veto
-        if twin := Shelf(Registry(self.app.store)).barred_twin(self.run.scenario, self.search.incumbent.context):
-            return f"it says the same as candidate {twin.id}, which is disabled or in quarantine"
+        if why := obstacle(Registry(self.app.store), self.job, self.run.baseline, self.run.finalist):
+            return why
         rules, (before, after) = self.job.recipe.rules, self._expenses
         for worst in self._classes[:1]:
             if rules.max_class_drop is not None and round(-100 * worst.gain, 6) > rules.max_class_drop:
@@ -208,7 +209,8 @@ class Conclusion:
         if self.search.incumbent.renderer.schema:
             yield "This context constrains the reply: send the bundle's `schema`, and read with its `answer`."
 
-    def _record(self, notes: list[str]) -> RunVerdict:
+    def _decide(self) -> RunVerdict:
+        """Records the evidence, and makes the finalist active if it has earned that."""
         registry, proof, scored = Registry(self.app.store), self.proof, self._scored
         baseline, finalist = registry.get(self.run.baseline), registry.get(self.run.finalist)
         if not (proof and scored):
@@ -222,13 +224,9 @@ class Conclusion:
         registry.attach(baseline, self._evaluation([pair.before for pair in scored], role))
         evidence = self._evaluation([pair.after for pair in scored])
         evidence = attrs.evolve(evidence, baseline=baseline.id, comparison=proof.comparison, veto=self._veto)
-        active = registry.standing(self.run.scenario, self.job.environment)
         verdict: RunVerdict = proof.comparison.verdict
         if verdict == "promoted" and self._veto:
             verdict = "vetoed"
-        elif verdict == "promoted" and active and active.id not in (baseline.id, self.job.displaces):
-            notes.append("It beat the context that this run began with, but another run has since replaced that.")
-            verdict = "not_shown_better"
         # One context tried on two models keeps the evidence of the model that it goes on with.
         if verdict == "promoted" or finalist.id != baseline.id:
             registry.attach(finalist, evidence)
@@ -241,13 +239,16 @@ class Conclusion:
         return Evaluation(
             run_id=self.run.id,
             suite="sealed" if sealed else "search",
-            track="verified" if sealed else "experimental",
+            # A sandbox counts its own uses of sealed rows, so what it shows is no proof outside it.
+            track="verified" if sealed and not job.environment.startswith(TRIAL) else "experimental",
             dataset=Path((sealed and job.recipe.sealed) or job.recipe.data or "data").name,
             slice_hash=f"sha256:{digest(sorted(outcome.row for outcome in outcomes))}",
             provider=model.provider,
             model=model.model,
             preset=model.preset,
             moved=bool(model.base_url),
+            effort=model.effort,
+            calibration=job.recipe.calibration if "judge" in job.models else (),
             runner_version=version("autoctx-evolve"),
             config_hash=f"sha256:{digest([job.task, job.models, job.max_tokens])}",
             trials=tuple(

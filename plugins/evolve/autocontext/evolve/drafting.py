@@ -60,6 +60,8 @@ class Draft:
     no_model: bool = False
     usual_usd: float = DEFAULT_MAX_COST
     """The ceiling on cost, if the user sets none."""
+    fresh: bool = False
+    """Whether it must not reuse other runs' replies, since it is to be an independent trial."""
 
 
 def draft(params: Solve, live: Live, runs: Runs) -> Draft:

@@ -5,9 +5,10 @@ import attrs
 from autocontext.app import App
 from autocontext.evolve.inheritance import bequeath
 from autocontext.evolve.job import Job
+from autocontext.evolve.obstacles import obstacle
 from autocontext.evolve.report import Report
 from autocontext.evolve.runs import Run, Runs
-from autocontext.knowledge import Library, Shelf
+from autocontext.knowledge import Library
 from autocontext.promotion import Candidate, Registry, SealedRows
 from autocontext.sessions import Journal
 
@@ -64,19 +65,11 @@ def _charge_sealed_rows(app: App, there: App, run: Run, job: Job) -> bool:
 def _promoted(
     registry: Registry, report: Report, job: Job, baseline: Candidate, finalist: Candidate, reused: bool
 ) -> Report:
-    active = registry.standing(finalist.scenario, finalist.environment)
-    obstacles = {
-        "another run has since replaced the context that it beat": active
-        and active.id not in (baseline.id, job.displaces, finalist.id),
-        "another run has since used the same sealed rows": reused,
-        "its like has since been disabled": Shelf(registry).barred_twin(
-            finalist.scenario, Shelf(registry).bundle(finalist).context
-        ),
-    }
     proof = next(
         (found for found in registry.evaluations(finalist) if found.run_id == report.run_id and found.comparison), None
     )
-    for why in (why for why, holds in obstacles.items() if holds):
+    overtaken = "another run has since used the same sealed rows" * reused
+    if why := obstacle(registry, job, baseline.id, finalist.id) or overtaken:
         if proof:
             registry.attach(finalist, attrs.evolve(proof, veto=why))
         return attrs.evolve(report, verdict="vetoed", veto=why, next_command=f"autoctx run {report.scenario}")

@@ -7,7 +7,7 @@ import jinja2
 
 from autocontext.context import Context
 from autocontext.evolve.generation import Generation
-from autocontext.evolve.proof import Pair
+from autocontext.evolve.proof import Pair, fixed_and_broken
 from autocontext.evolve.report import Report
 from autocontext.evolve.tree import Tree
 from autocontext.knowledge import changed_lines
@@ -31,8 +31,7 @@ def html_report(
         loader=jinja2.PackageLoader("autocontext.evolve", ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters.update(clip=clip, input_text=input_text, percent="{:.0%}".format)
-    ranked = sorted((row for row in rows if row.gain), key=lambda row: -abs(row.gain or 0))
-    fixed, broken = ([row for row in ranked if ((row.gain or 0) > 0) == better] for better in (True, False))
+    fixed, broken = fixed_and_broken(rows)
     return templates.get_template("page.html").render(
         report=report,
         history=history,

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+import regex
+
 from autocontext.context import Context, Item
 from autocontext.conversation import turns_of
 from autocontext.evolve.proposing import Proposal, Setting
@@ -15,7 +17,7 @@ COMMON = 3
 ROWS_CONSULTED = 2000
 _PARTICULAR = re.compile(r"\b[A-ZÀ-ÞΑ-ΩА-Я][^\W\d_]{2,}|\b(?=[A-Za-z]{0,40}\d)[A-Za-z\d]{3,}|(?=([\u3040-\u9fff]{3}))")
 """What may be a name or a number."""
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
+_WORD = regex.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
 
 def gives_away(proposal: Proposal, setting: Setting, context: Context) -> bool:

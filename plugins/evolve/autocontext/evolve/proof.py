@@ -32,6 +32,12 @@ class Pair:
         return difference(self.before, self.after)
 
 
+def fixed_and_broken(pairs: Iterable[Pair]) -> list[list[Pair]]:
+    """Each with the greatest change first."""
+    ranked = sorted((pair for pair in pairs if pair.gain), key=lambda pair: -abs(pair.gain or 0))
+    return [[pair for pair in ranked if ((pair.gain or 0) > 0) == better] for better in (True, False)]
+
+
 @attrs.frozen
 class Change:
     """A row that the finalist fixed or broke, as people are shown it."""
@@ -49,10 +55,6 @@ class Change:
         def shown(text: str | None) -> str:
             return clip(text or "", 600)
 
-        ranked = sorted((pair for pair in pairs if pair.gain), key=lambda pair: -abs(pair.gain or 0))
-        kinds = (
-            [pair for pair in ranked if ((pair.gain or 0) > 0) == better][:MOST_CHANGES] for better in (True, False)
-        )
         return [
             cls(
                 shown(input_text(p.case.inputs)),
@@ -61,8 +63,8 @@ class Change:
                 shown(p.after.output),
                 p.gain or 0,
             )
-            for kind in kinds
-            for p in kind
+            for kind in fixed_and_broken(pairs)
+            for p in kind[:MOST_CHANGES]
         ]
 
 

@@ -15,6 +15,7 @@ from autocontext.knowledge.originals import Original
 from autocontext.knowledge.rendering import NEAREST_BY, Renderer
 from autocontext.models import Turn, plain
 from autocontext.records import Json, digest, structure
+from autocontext.scenario import CalibrationExample
 from autocontext.text import as_cell, column_key
 
 FORMAT = "autoctx-bundle"
@@ -69,6 +70,9 @@ class Evidence:
     preset: str = ""
     moved: bool = False
     """Whether the provider was reached at another address than its own. The address is not for sharing."""
+    effort: str = ""
+    calibration: tuple[CalibrationExample, ...] = ()
+    """The scored examples that set the judge's scale."""
 
 
 @attrs.frozen

@@ -62,6 +62,7 @@ class Playbook:
 
     def changes(self, context: Context) -> Edit:
         """How it differs from a context. A section that is missing changes nothing."""
+        self._require_no_conflict([context])
         sections, lessons = self._spans
         written = {span.name: span.text for span in sections}
         rewritten = (
@@ -79,6 +80,7 @@ class Playbook:
 
     def patched(self, known: Sequence[Context], now: Context) -> "Playbook":
         """Brought up to `now`, wherever it still says what one of the `known` contexts said."""
+        self._require_no_conflict([*known, now])
         (sections, lessons), ours = self._spans, _lessons(now)
         earlier = {key for context in known for key in _lessons(context)}
         said = {(name.lower(), text.strip()) for context in known for name, (_, text) in _sections(context).items()}
@@ -103,6 +105,13 @@ class Playbook:
             text = text[:start] + new + text[end:]
         return Playbook(text.rstrip("\n") + "\n" + additions if splices or additions else text)
 
+    def _require_no_conflict(self, contexts: Sequence[Context]) -> None:
+        """A prompt about edits or merges may show such marks itself."""
+        marks = re.findall(r"(?m)^(?:<{7}|>{7}) .*", self.text)
+        foreign = (mark for mark in marks if not any(mark in item.text for one in contexts for item in one.items))
+        if {mark[0] for mark in foreign} == set("<>"):
+            raise InputError("The playbook has the marks of a git conflict. Resolve it.")
+
     def _end_of_lessons(self, component: str, removed: Sequence[tuple[int, int, str]]) -> int:
         """Where a further bullet would fall under our own heading, or 0."""
         gone = {start for start, _, _ in removed}
@@ -111,8 +120,6 @@ class Playbook:
 
     @cached_property
     def _spans(self) -> tuple[list[_Span], list[_Span]]:
-        if all(re.search(rf"(?m)^{mark}{{7}} ", self.text) for mark in "<>"):
-            raise InputError("The playbook has the marks of a git conflict. Resolve it.")
         sections, lessons = list[_Span](), []
         for headings, blocks in _by_heading(self.text):
             title = headings[-1] if headings else ""

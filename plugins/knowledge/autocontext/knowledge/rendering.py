@@ -17,6 +17,7 @@ from autocontext.models import Message, Turn
 from autocontext.records import Json, closed_object
 from autocontext.retrieval import Index, MeaningIndex, index_of
 from autocontext.scenario import input_key, input_text
+from autocontext.text import without_thinking
 
 NEAREST_EXAMPLES = "nearest_examples"
 """Parameter: how many retrieved examples each input is shown."""
@@ -88,12 +89,13 @@ class Renderer:
 
     def answer(self, reply: str) -> str:
         """The answer in a model's reply."""
+        reply = without_thinking(reply)
         if self._choosing:
             try:
                 return str(json.loads(reply)["answer"])
             except (ValueError, LookupError, TypeError, RecursionError):
                 pass
-        return reply.strip()
+        return reply
 
     def instruction(self, retrieved_lessons: Sequence[Item] = ()) -> str:
         """The instruction, followed by what the search has added to it."""

@@ -86,4 +86,6 @@ def _evidence(bundle: Bundle, evaluation: Evaluation, *, promoted: bool) -> Evid
         variance=sample.variance,
         preset=evaluation.preset,
         moved=evaluation.moved,
+        effort=evaluation.effort,
+        calibration=evaluation.calibration,
     )

@@ -10,6 +10,7 @@ import attrs
 
 from autocontext.promotion.paired import Comparison
 from autocontext.records import Json
+from autocontext.scenario import CalibrationExample
 from autocontext.store import now
 
 PRODUCTION = "production"
@@ -111,6 +112,8 @@ class Evaluation:
     preset: str = ""
     moved: bool = False
     """Whether the provider was reached at an address of the user's choosing."""
+    effort: str = ""
+    calibration: tuple[CalibrationExample, ...] = ()
     reported: Json | None = None
     """Parts of an EvalRun that another tool measured. Without them, the figures follow from the trials."""
     ingested_at: str = attrs.Factory(now)

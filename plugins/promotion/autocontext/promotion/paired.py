@@ -6,6 +6,7 @@ Differences lie in -1..1. Betting a fraction of one's wealth on each being posit
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 from statistics import NormalDist, fmean
 from typing import Literal
 
@@ -132,7 +133,8 @@ class PairedTest:
 def sign_test(wins: int, losses: int) -> float:
     """The chance of so many wins or more from a fair coin."""
     flips = wins + losses
-    return sum(math.comb(flips, heads) for heads in range(wins, flips + 1)) / (1 << flips)
+    ways = accumulate(range(losses), lambda before, tails: before * (flips - tails) // (tails + 1), initial=1)
+    return sum(ways) / (1 << flips)
 
 
 def _score_test(wins: int, losses: int, pairs: int, gain: float) -> float:

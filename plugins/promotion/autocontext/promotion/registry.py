@@ -102,8 +102,9 @@ class Registry:
 
     def attach(self, candidate: Candidate, evaluation: Evaluation) -> None:
         row = {"candidate": candidate.id, "run_id": evaluation.run_id, "evaluation": dumps(evaluation)}
-        self.store.open(SCHEMA).table("promotion_evaluations").insert(row, replace=True)
-        self._mirror(candidate)
+        with self.store.transaction(SCHEMA) as db:
+            db.table("promotion_evaluations").insert(row, replace=True)
+            self._mirror(candidate)
 
     def evaluations(self, candidate: Candidate) -> list[Evaluation]:
         """Oldest first."""
@@ -173,6 +174,9 @@ class Registry:
         return next(((self.store.path.parent / str(place)).resolve() for (place,) in rows), None)
 
     def _mirror(self, candidate: Candidate) -> None:
+        self.store.before_commit(candidate.id, lambda: self._write_files(candidate))
+
+    def _write_files(self, candidate: Candidate) -> None:
         if (folder := self._mirrored()) and (folder / documents.CANDIDATES).exists():
             runs = [documents.eval_run(candidate, evaluation) for evaluation in self.evaluations(candidate)]
             active = self.active(candidate.scenario, candidate.environment, candidate.actuator)

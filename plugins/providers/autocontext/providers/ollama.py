@@ -12,6 +12,7 @@ from autocontext.errors import RejectedError
 from autocontext.models import Embeddings, Endpoint, Message, OnText, Reply, Request, ToolCall, Usage, embedded
 from autocontext.providers.http import HttpProvider, as_function, bearer, settled
 from autocontext.records import Json
+from autocontext.text import byte_size
 
 SMALLEST_WINDOW = 4096
 """Ollama's default on a small machine. Asking for any other length reloads the model, so a short prompt does not."""
@@ -38,7 +39,7 @@ class Ollama(HttpProvider):
         """Ask for the room that the prompt probably needs and, if that is too little, the most that it could."""
         if any(message.images for message in request.messages):
             await self._require_vision(request.model)
-        size = sum(len(message.content.encode(errors="replace")) + 20 for message in request.messages)
+        size = sum(byte_size(message.content) + 20 for message in request.messages)
         size += len(json.dumps(list(map(as_function, request.tools))))
         if (likely := size // BYTES_PER_TOKEN + request.max_tokens) > SMALLEST_WINDOW:
             self._widen(request.model, likely)

@@ -1,6 +1,5 @@
 """Ranks texts by likeness to a query, with SQLite's BM25."""
 
-import re
 import sqlite3
 import threading
 import unicodedata
@@ -8,10 +7,13 @@ import weakref
 from collections.abc import Iterable
 from itertools import islice
 
+import regex
+
 MAX_QUERY_TERMS = 256
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts whose words are not set apart by spaces. They are indexed by pairs of characters."""
-_RUNS = re.compile(f"([{_UNSPACED}]+)|[^\\W_{_UNSPACED}]+")
+_RUNS = regex.compile(f"([{_UNSPACED}]+)|[^\\W_{_UNSPACED}]+")
+"""Unlike `re`, `regex` takes a vowel sign for part of its word."""
 
 
 class Index:

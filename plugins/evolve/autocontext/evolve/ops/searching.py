@@ -3,10 +3,11 @@
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import attrs
 
-from autocontext.calls import DEFAULT_MAX_COST, ModelOptions, NoProviderError, Roles, Route, Session
+from autocontext.calls import ModelOptions, NoProviderError, Roles, Route, Session
 from autocontext.errors import InputError
 from autocontext.evolve.apps import APP
 from autocontext.evolve.arena import arena_of
@@ -31,7 +32,7 @@ from autocontext.evolve.runs import Run, Runs
 from autocontext.evolve.synthesis import draft_without_data
 from autocontext.evolve.userfunctions import import_function
 from autocontext.knowledge import BUNDLE_FILE, TRIAL, Bundle, Library, Shelf, checked_name
-from autocontext.operations import Call, param, parameters
+from autocontext.operations import Call, param, parameters, require_inside
 from autocontext.promotion import PRODUCTION, Candidate, Provenance, Registry
 
 
@@ -67,16 +68,15 @@ async def run(params: RunAgain, call: Call) -> Report | Plan:
     return await run_again(call, params, Functions())
 
 
-async def run_share(call: Call, options: Mapping[str, object], usual_usd: float) -> Report:
+async def run_share(call: Call, options: Mapping[str, object], usual_usd: float, *, fresh: bool = False) -> Report:
     """One of several runs, which has only its part of the default ceiling."""
-    report = await run_again(call, parameters(options, RunAgain), Functions(), usual_usd)
+    report = await run_again(call, parameters(options, RunAgain), Functions(), usual_usd=usual_usd, fresh=fresh)
     assert isinstance(report, Report)
     return report
 
 
-async def run_again(
-    call: Call, params: RunAgain, given: Functions, usual_usd: float = DEFAULT_MAX_COST
-) -> Report | Plan:
+async def run_again(call: Call, params: RunAgain, given: Functions, **terms: Any) -> Report | Plan:
+    """`terms` are further fields of its `Draft`."""
     name = scenario_named(call, params.name or params.scenario)
     with moved(call, params.output_dir) as there:
         drafted, earlier = draft_named(name, params.seed, there.app, call.app)
@@ -84,9 +84,7 @@ async def run_again(
             drafted.recipe.task.kind and not arena_of(call.app, drafted.recipe.task).needs_model
         ):
             raise InputError(f"{name} cannot be searched without a model.")
-        return await start(
-            there, attrs.evolve(drafted, no_model=params.no_model, usual_usd=usual_usd), params, given, earlier
-        )
+        return await start(there, attrs.evolve(drafted, no_model=params.no_model, **terms), params, given, earlier)
 
 
 async def shrink(params: Shrink, call: Call) -> Report | Plan:
@@ -104,8 +102,7 @@ async def economise(call: Call, params: Shrink, given: Functions) -> Report | Pl
     drafted = attrs.evolve(drafted, recipe=attrs.evolve(drafted.recipe, rules=rules), margin=params.margin / 100)
     if earlier.task.has_program and params.model not in ("", earlier.models["coach"].model):
         raise InputError("Your agent calls its own models, so only its context can be shrunk. Leave out --model.")
-    options = attrs.evolve(params, max_tokens=params.max_tokens or earlier.max_tokens)
-    return await start(call, drafted, options, given, earlier)
+    return await start(call, drafted, params, given, earlier)
 
 
 async def resume(params: Resume, call: Call) -> Report:
@@ -115,6 +112,8 @@ async def resume(params: Resume, call: Call) -> Report:
 
 async def begin(call: Call, params: Solve, live: Live) -> Report | Plan:
     params = attrs.evolve(params, run_id=_run_id(params))
+    if not call.local:
+        require_inside((Path(given.partition("=")[2]) for given in params.components), call.app)
     agent = live.functions.program or (import_function(call, params.program, "program") if params.program else None)
     live = attrs.evolve(live, functions=attrs.evolve(live.functions, program=agent))
     if callable(own := getattr(agent, "components", None)) and not (params.components or live.components):
@@ -134,7 +133,8 @@ async def start(
     call: Call, drafted: Draft, options: SearchOptions, given: Functions, earlier: Job | None = None
 ) -> Report | Plan:
     app, runs = call.app, Runs(call.app.store)
-    options = attrs.evolve(options, run_id=(run_id := _run_id(options)))
+    max_tokens = options.max_tokens or (earlier.max_tokens if earlier else None)
+    options = attrs.evolve(options, run_id=(run_id := _run_id(options)), max_tokens=max_tokens)
     library = Library(app, drafted.recipe.task.name, TRIAL + options.sandbox if options.sandbox else PRODUCTION)
     if options.sandbox and not library.folder.is_dir():
         raise InputError(f"{library.scenario} has no sandbox {options.sandbox!r}. `autoctx sandbox list` shows them.")
@@ -160,7 +160,7 @@ async def start(
             return await roles.pinned(role, before)
         return await roles.route(role, main=role == "competitor", usual=before)
 
-    async with Session(call, run_id, concurrency=options.concurrency) as session:
+    async with Session(call, run_id, concurrency=options.concurrency, fresh=drafted.fresh) as session:
         try:
             await cast.engage(session, cast.roles, route, options.max_tokens)
             if drafted.margin is not None and earlier and not cast.program:

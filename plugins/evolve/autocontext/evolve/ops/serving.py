@@ -174,13 +174,16 @@ async def check(params: Check, call: Call) -> Checked:
 async def answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, score: bool, fresh: bool) -> Answers:
     app, evidence = call.app, bundle.evidence
     task = _task(params, bundle, score=score)
-    cast = Cast.of(call, task, Functions(), metered=params.max_cost is not None)
+    calibration = evidence.calibration if evidence else ()
+    cast = Cast.of(call, task, Functions(), metered=params.max_cost is not None, calibration=calibration)
     models = cast.models
     if score and cast.scorer.needs_expected:
         check_cases(cast.scorer, task.scorer, data.labelled().cases, data.source)
     measured_on = None
     if evidence and not task.has_program:
-        measured_on = ModelRef(evidence.provider, evidence.model, "elsewhere" * evidence.moved, evidence.preset)
+        measured_on = ModelRef(
+            evidence.provider, evidence.model, "elsewhere" * evidence.moved, evidence.preset, evidence.effort
+        )
     roles = Roles(app, params)
 
     async def route(role: str) -> Route:

@@ -121,7 +121,8 @@ class Comparison(Result):
 
 
 async def benchmark(params: Benchmark, call: Call) -> Outcomes:
-    """Each run starts with no knowledge, and leaves none. The ceilings are for all of them together."""
+    """Each run starts with no knowledge, reuses no reply, and leaves no knowledge.
+    The ceilings are for all of them together."""
     series = _Runner.of(params, call, params.runs)
     return Outcomes.of(series.scenario, [await series.from_scratch(seed) for seed in series.seeds(params)])
 
@@ -192,16 +193,21 @@ class _Runner(Listener):
         trial = empty_trial(self.call, self.scenario)
         try:
             return await self.run(
-                {**options, "seed": seed, "sandbox": trial.environment.removeprefix(TRIAL)}, variables
+                {**options, "seed": seed, "sandbox": trial.environment.removeprefix(TRIAL)}, variables, fresh=True
             )
         finally:
             discard(trial)
 
-    async def run(self, options: Mapping[str, object], variables: Mapping[str, str] = {}) -> Entry:
-        settings = self.call.app.settings
+    async def run(
+        self, options: Mapping[str, object], variables: Mapping[str, str] = {}, *, fresh: bool = False
+    ) -> Entry:
+        settings, shared = self.call.app.settings, self.options
+        if options.get("provider", shared.get("provider")) != shared.get("provider"):
+            # They were meant for another provider.
+            shared = {name: value for name, value in shared.items() if name not in ("api_key", "base_url", "model")}
         with App(self.call.app.plugins, cwd=settings.cwd, environ={**settings.environ, **variables}) as app:
             report = await run_share(
-                Call(app, self, self.call.local), {**self.options, **options}, DEFAULT_MAX_COST / self.total
+                Call(app, self, self.call.local), {**shared, **options}, DEFAULT_MAX_COST / self.total, fresh=fresh
             )
         score = report.best_score if report.verdict in ("promoted", "kept") else report.baseline_score
         if score is None:
