@@ -14,7 +14,7 @@ class Siblings(BuildHookInterface[Any]):
             return
         core = self.metadata.core
         for names in (core.dependencies, *core.optional_dependencies.values()):
-            names[:] = [f"{name} @ {self.folder_of(name).as_uri()}" for name in names]
+            names[:] = [f"{n} @ {self.folder_of(n).as_uri()}" if n.startswith("autoctx-") else n for n in names]
 
     def folder_of(self, distribution: str) -> Path:
         member = distribution.removeprefix("autoctx-").partition("[")[0]
