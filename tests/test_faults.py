@@ -59,7 +59,8 @@ def killed(command, seconds):
     with subprocess.Popen([*AUTOCTX, *map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         time.sleep(seconds)
         process.kill()
-        assert b"Traceback" not in process.stderr.read()
+        # A mission quotes its failing check, but within a line.
+        assert not any(line.startswith(b"Traceback") for line in process.stderr)
 
 
 def assert_clear(done):

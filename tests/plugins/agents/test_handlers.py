@@ -68,3 +68,12 @@ def test_the_dev_server(kit, server, project):
         assert client.post(path, content="[").status_code == 400
         assert client.post("/agents/nobody/invoke").status_code == 404
         assert client.post(path, content=iter([b" " * 4_000_000] * 3)).status_code == 413
+
+
+def test_two_handlers_with_one_id_share_no_conversation(kit, stage, project):
+    kit.write(".autoctx/agents/twin.py", SUPPORT)
+    kit.write(".env.local", (kit.folder / ".env.local").read_text() + "\nSEARCH_KEYWORDS='our refund policy'")
+    asked = "--id", "t1", "--payload", '{"message": "See our refund policy"}', "--env", ".env.local"
+    for name in ("support", "twin"):
+        result = kit.json("agent", "run", name, *asked)["result"]
+        assert (result["turns"], result["text"]) == (2, "See our refund policy")

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from autocontext.agents import Policy, create_secure_tool_agent, define_action
+from autocontext.agents import Policy, create_agent, create_secure_tool_agent, define_action
 from autocontext.errors import InputError
 from autocontext.retrieval import LocalMemory
-from autocontext.workspace import CommandGrant, memory_workspace
+from autocontext.workspace import CommandGrant, local_workspace, memory_workspace
 from tests.stage import call, calls
 
 SECRET = "hunter2-hunter2-zz"
@@ -174,3 +174,11 @@ def test_a_decision_keeps_the_grants_of_its_task(stage, pay, paid):
     with pytest.raises(InputError, match="again"):
         second.decide(waiting, True)
     assert (first.decide(waiting, True).result().text, paid) == ("Paid.", ["house"])
+
+
+def test_an_agents_own_program_is_not_given_a_workspace_whose_rules_it_would_ignore(kit):
+    kit.write("bin/claude", "#!/bin/sh").chmod(0o755)
+    kit.setenv(PATH=str(kit.folder / "bin"))
+    create_agent(llm="claude-cli", workspace=local_workspace(".")).close()
+    with pytest.raises(InputError, match="keeps its own tools"):
+        create_agent(llm="claude-cli", workspace=local_workspace(".").restricted(read_only=True))

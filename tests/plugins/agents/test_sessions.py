@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from autocontext.agents import create_agent
+from autocontext.agents.history import SCHEMA
 from autocontext.errors import InputError
 from tests.stage import call
 from tests.world import jsonl, parcels
@@ -103,3 +104,12 @@ def test_an_agents_own_program_is_given_a_workspace_only_if_it_can_be_held_to_it
         create_agent(llm=llm, actions=[tick])
     with create_agent(llm=llm, workspace=folder, policy="trusted") as agent:
         assert agent.send("Where?").text.strip() == str(folder)
+
+
+def test_forgetting_takes_the_childrens_messages_too(stage, kit):
+    stage.script()
+    session = stage.agent(storage=True).session("s")
+    session.send("Hello.")
+    session.run_child_task("A secret.").result()
+    session.forget()
+    assert kit.app().store.read(SCHEMA).table("agents_messages").count == 0

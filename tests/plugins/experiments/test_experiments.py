@@ -11,6 +11,7 @@ import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
+from autocontext.missions import Missions
 from autocontext.missions.measuring import metrics_in
 from autocontext.promotion import RepeatTest
 from tests.repositories import FAST, SLOW, commit, git, make_dirty
@@ -221,7 +222,14 @@ def test_the_loop_speeds_up_a_slow_script_until_its_file_is_deleted(kit, stage, 
         FAST,
         SLOW,
     )
-    assert (kit.json("experiment", "loop", "--max-steps", 1)["id"], standing()) == (done["id"], before)
+    again = kit.json("experiment", "loop", "--max-steps", 1, "--timeout", 50, "--protect", "work.py")
+    stored = Missions(kit.app().store).get(done["id"])
+    assert (again["id"], standing(), stored.confinement.seconds, stored.protect) == (
+        done["id"],
+        before,
+        50,
+        ("work.py",),
+    )
 
 
 def test_the_hooks_block_a_stop_only_while_the_experiment_is_on(kit, begun):
@@ -259,3 +267,18 @@ def test_a_change_that_silences_the_benchmark_is_no_gain(kit):
     attempt(kit, 100)
     assert "cannot be compared" in attempt(kit, 7).stderr
     assert "runs something else" in kit.run(*INIT, "--command", "true").stderr
+
+
+def test_a_discard_does_not_stay_staged(kit, begun):
+    kit.write("src/size", "120")
+    git("add", "src/size")
+    attempt(kit, 120, "discard")
+    assert git("show", ":src/size") == "100"
+
+
+def test_a_crash_is_no_baseline(kit):
+    commit(kit, {"src/size": "100"})
+    kit.json(*INIT, *BENCHMARK)
+    attempt(kit, "none", "crash")
+    attempt(kit, 100)
+    assert "From 100 to 100" in kit.run("experiment", "dashboard").stdout

@@ -223,3 +223,21 @@ def test_the_model_named_at_creation_is_used_with_the_environments_address(kit, 
     kit.setenv(AUTOCONTEXT_AGENT_PROVIDER="openai-compatible", AUTOCONTEXT_AGENT_BASE_URL=server.url)
     run(kit, create(kit, *UNCONFINED, *named, "--model", "chosen"))
     assert {request.body["model"] for request in server.requests if request.body} == {"chosen"}
+
+
+def test_a_generic_mission_starts_from_the_files_of_the_one_that_it_depends_on(kit, stage, agent):
+    def reply(messages):
+        if "impartial judge" in messages[0]["content"]:
+            return json.dumps({"reasoning": "Good.", "score": 1})
+        return (
+            call("write_file", path=messages[1]["content"].split()[2], content="x") if len(messages) == 2 else "Done."
+        )
+
+    stage.improvise(reply)
+    campaign, needs = kit.json("campaign", "create", "--name", "Both")["id"], ()
+    for name in ("plan", "draft"):
+        made = kit.json("mission", "create", "--goal", name, *UNCONFINED)
+        kit.json("campaign", "add", "--id", campaign, "--mission-id", made["id"], *needs)
+        needs = "--depends-on", made["id"]
+    kit.json("campaign", "run", "--id", campaign)
+    assert git("-C", made["repo_path"], "ls-tree", "--name-only", f"autoctx/{made['id']}").split() == ["draft", "plan"]

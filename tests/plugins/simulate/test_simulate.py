@@ -282,3 +282,9 @@ def test_a_model_plays_and_its_replay_costs_nothing(kit):
     calls = len(model.requests)
     assert (played["summary"]["outcomes"]["cost"]["mean"], calls) == (45, 15)
     assert (kit.json("simulate", "--replay", played["id"])["identical"], len(model.requests)) == (True, calls)
+
+
+def test_a_replay_takes_a_seed_of_zero_and_a_setting_keeps_its_kind(kit):
+    simulate(kit, RETRIES, "--save-as", "a", "--seed", 7)
+    assert not kit.json("simulate", "--replay", "a", "--seed", 0)["identical"]
+    assert repr(kit.json("simulate", "--replay", "a", "--variables", "failure=1")["variables"]["failure"]) == "1.0"

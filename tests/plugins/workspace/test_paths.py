@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autocontext.workspace import RefusedError, local_workspace, memory_workspace
+from autocontext.workspace import RefusedError, local_workspace, matches_any, memory_workspace
 
 LINKS = {
     "up": "..",
@@ -91,3 +91,11 @@ def test_a_scope_shares_its_files():
     workspace = memory_workspace(cwd="/repo")
     workspace.scope("pkg").write("a.txt", "Text.")
     assert (workspace.read("pkg/a.txt"), workspace.exists("a.txt")) == ("Text.", False)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "covered", "free"),
+    [("a/**/*.txt", ["a/x.txt", "a/b/c/x.txt"], "b/a/x.txt"), ("**/conf/x", ["conf/x", "app/conf/x"], "myconf/x")],
+)
+def test_two_stars_stand_for_any_number_of_folders(pattern, covered, free):
+    assert list(filter(matches_any([pattern]), [*covered, free])) == covered

@@ -35,7 +35,7 @@ def run(workspace, command, seconds=20):
 
 @pytest.fixture
 def folder(kit):
-    for name in ("work/.env", "work/deep/er/key.pem", "outside.txt"):
+    for name in ("work/.env", "work/deep/er/key.pem", "work/.autoctx/agents/.env", "outside.txt"):
         kit.write(name, "CANARY")
     kit.write("work/.git/config", "Original.")
     kit.setenv(HOST_VARIABLE="CANARY")
@@ -45,10 +45,13 @@ def folder(kit):
 @pytest.mark.slow
 class TestBubblewrap:
     def test_a_shell_changes_its_workspace_and_nothing_else(self, folder):
-        attempts = "echo x > ../made; echo x > .git/config; mv .git moved; touch /usr/made; echo x > made; cat made"
+        attempts = "echo x > ../made; echo x > .git/config; mv .git moved; touch /usr/made .autoctx/agents/a.py; "
+        attempts += "echo x > made; cat made"
         assert run(local_workspace(folder), attempts).stdout == "x\n"
         assert (folder / ".git/config").read_text() == "Original."
-        assert not any(path.exists() for path in (folder.parent / "made", Path("/usr/made")))
+        assert not any(
+            path.exists() for path in (folder.parent / "made", folder / ".autoctx/agents/a.py", Path("/usr/made"))
+        )
 
     def test_it_sees_no_secret_of_the_host(self, folder):
         attempts = "env; cat /proc/*/environ ../outside.txt .env; mv deep other; cp .env copy; grep -r CAN .; echo ran"

@@ -35,3 +35,7 @@ def test_it_agrees_with_python():
 def test_what_is_unbounded_or_reaches_out_is_refused(source):
     with pytest.raises(SpecError):
         value_of(source)
+
+
+def test_and_and_or_give_their_operands():
+    assert (value_of("12 / (x or 1)"), value_of("12 / (0 or 1)"), value_of("x and 5")) == (4, 12, 5)

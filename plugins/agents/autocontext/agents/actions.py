@@ -84,6 +84,8 @@ def define_action(function: Callable[..., object] | None = None, /, **options: A
 
     `options`: name, description, parameters (a JSON Schema, in place of annotations), and the flags of `Action`.
     """
+    if unknown := options.keys() - {"parameters", *attrs.fields_dict(Action)}:
+        raise InputError(f"A tool has no option {min(unknown)}. Its function comes first: define_action(fn, name=...).")
     if function is None:
         return partial(define_action, **options)
     name = options.pop("name", getattr(function, "__name__", ""))

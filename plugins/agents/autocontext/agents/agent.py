@@ -12,10 +12,12 @@ import attrs
 from autocontext import background
 from autocontext.agents.actions import by_name
 from autocontext.agents.harness import Harness, Inventory
+from autocontext.agents.jobs import Event, Job, Listener, Result, enclosing_job
 from autocontext.agents.performance import perform
 from autocontext.agents.policy import Approval
 from autocontext.agents.settings import Asking, Limits, Settings, as_id
-from autocontext.agents.tasks import Event, Job, Listener, Result, Task, enclosing_job
+from autocontext.agents.tasks import Task
+from autocontext.calls import Client
 from autocontext.errors import BudgetError, CallError, InputError
 from autocontext.models import Message, ToolCall
 from autocontext.operations import parameters
@@ -30,6 +32,10 @@ def create_agent(instructions: str = "", /, **options: Any) -> "Agent":
     """`options` are the fields of `Settings` and of `Limits`."""
     limits = {name: options.pop(name) for name in attrs.fields_dict(Limits) if name in options}
     given = {"instructions": instructions, "limits": parameters(limits, Limits)} | options
+    if isinstance(options.get("llm"), Client):
+        raise InputError('`llm` takes what create_provider does, such as "openai:MODEL", and not its client.')
+    if (context := options.get("context")) is not None and not hasattr(context, "components"):
+        raise InputError("`context` is a bundle from `solve`. Give plain text as the instructions, which come first.")
     return Agent(_checked(Settings, given))
 
 
@@ -234,9 +240,9 @@ class Conversation:
         return background.call(lambda: histories.open(self.id, tenant, self.agent.name).messages)
 
     def forget(self) -> None:
-        """Delete its messages and its log."""
+        """Delete its messages and its log, and those of its child tasks."""
         histories, tenant = self.agent.harness.histories, as_id(self._options.get("tenant"))
-        background.call(lambda: histories.open(self.id, tenant, self.agent.name).erase())
+        background.call(lambda: histories.open(self.id, tenant, self.agent.name).erase(*self.log.descendants()))
         background.call(self.log.erase)
 
     def events(self) -> list[Json]:

@@ -1,6 +1,7 @@
 from autocontext.agents.actions import Action, ActionCall, ActionResult, as_text, define_action
 from autocontext.agents.agent import Agent, Conversation, create_agent
 from autocontext.agents.handlers import discover_handlers, invoke_handler, load_handler
+from autocontext.agents.jobs import Event, Job, Listener, Result, enclosing_job
 from autocontext.agents.mcp import McpServer, connect_mcp
 from autocontext.agents.policy import Approval, Policy
 from autocontext.agents.presets import (
@@ -11,7 +12,7 @@ from autocontext.agents.presets import (
     create_support_agent,
 )
 from autocontext.agents.recall import RemoteMemory, retrieval_actions
-from autocontext.agents.tasks import Event, Job, Listener, Result, Task, enclosing_job
+from autocontext.agents.tasks import Task
 from autocontext.agents.telemetry import span
 
 __all__ = [

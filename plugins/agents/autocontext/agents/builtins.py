@@ -13,7 +13,7 @@ import attrs
 
 from autocontext import background
 from autocontext.agents.actions import Action, ActionCall, ActionResult, define_action
-from autocontext.agents.tasks import current_job
+from autocontext.agents.jobs import current_job
 from autocontext.redaction import MASK
 from autocontext.text import clip
 from autocontext.workspace import Limits, RefusedError, Workspace

@@ -4,7 +4,6 @@ import inspect
 import io
 import json
 import os
-import re
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
@@ -15,13 +14,14 @@ import attrs
 
 from autocontext.agents.actions import as_text
 from autocontext.agents.agent import Agent, Conversation, create_agent
+from autocontext.agents.policy import protect_if_secret
 from autocontext.agents.settings import StrPath
 from autocontext.background import invoke
 from autocontext.errors import AutoctxError, InputError, PluginError
 from autocontext.files import read_text
 from autocontext.plugins import FOREIGN_FAILURES, describe
 from autocontext.records import Json
-from autocontext.redaction import protect, redact, without_secrets
+from autocontext.redaction import redact, without_secrets
 from autocontext.sessions import new_id
 from autocontext.usercode import import_reference
 from autocontext.workspace import Workspace
@@ -39,13 +39,16 @@ class Handler:
 @attrs.frozen
 class Runtime:
     agent: Agent
+    _context: "Context"
 
-    async def session(self, id: str = "default", **options: Any) -> Conversation:
-        return self.agent.session(str(id), **options)
+    async def session(self, id: str = "", **options: Any) -> Conversation:
+        """This handler's own, so that another given the same id does not see it. By default the id is the call's."""
+        return self.agent.session(f"{self._context.handler}:{id or self._context.id}", **options)
 
 
 @attrs.frozen
 class Context:
+    handler: str
     id: str
     payload: Any
     env: Mapping[str, str] = attrs.field(repr=False)
@@ -58,7 +61,7 @@ class Context:
         """An agent with stored sessions, closed when the handler ends. `options` are those of `create_agent`."""
         usual = {"storage": True, "workspace": self.workspace, "environ": self.env}
         agent = await invoke(create_agent, **usual | self._options | options)
-        return Runtime(await self._cleanup.enter_async_context(agent))
+        return Runtime(await self._cleanup.enter_async_context(agent), self)
 
 
 def discover_handlers(root: StrPath = ".") -> dict[str, Path]:
@@ -87,7 +90,9 @@ async def invoke_handler(
 ) -> Any:
     """What it returns, as plain data. `options` are defaults for `ctx.init`, such as `llm`."""
     async with AsyncExitStack() as cleanup:
-        context = Context(id or new_id(), payload, os.environ if env is None else env, workspace, options, cleanup)
+        context = Context(
+            handler.name, id or new_id(), payload, os.environ if env is None else env, workspace, options, cleanup
+        )
         try:
             returned = await invoke(handler.handle, context)
             returned = await returned if inspect.isawaitable(returned) else returned
@@ -106,6 +111,5 @@ def with_env_file(path: Path | None, environ: Mapping[str, str]) -> Mapping[str,
     found = dotenv_values(stream=io.StringIO(read_text(path, 1_000_000)), interpolate=False) if path else {}
     values = {name: environ.get(name, value) for name, value in found.items() if value is not None}
     for name, value in values.items():
-        if re.search("KEY|TOKEN|SECRET|PASSWORD", name, re.IGNORECASE):
-            protect(value)
+        protect_if_secret(name, value)
     return {**values, **environ}

@@ -64,6 +64,7 @@ class Harness:
         self.call = Call(self.app, Terminal())
         self.policy = self._policy()
         self.workspace = own_workspace(settings)
+        self._has_rules_of_its_own = bool(self.workspace and self.workspace.place.rules.are_stricter_than_usual)
         self.skills = find_skills(Path(settings.skills)) if settings.skills else {}
         self.own_actions = by_name(
             [*settings.actions, *map(_delegation, settings.subagents)], strict=settings.strict_names
@@ -172,9 +173,9 @@ class Harness:
                 raise InputError(
                     f'{model.ref.provider} cannot be kept to a workspace. If you accept that, give policy="trusted".'
                 )
-            if self.settings.sandbox or not self.policy.leaves_agents_alone:
+            if self.settings.sandbox or self._has_rules_of_its_own or not self.policy.leaves_agents_alone:
                 raise InputError(
-                    f"{model.ref.provider} keeps its own tools, so this policy or sandbox cannot hold for it."
+                    f"{model.ref.provider} keeps its own tools, so this policy, sandbox or path rule cannot hold."
                 )
         elif self.workspace:
             needs_tools = True

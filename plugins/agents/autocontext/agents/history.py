@@ -140,10 +140,10 @@ class History:
         sql = "UPDATE agents_sessions SET (summary, first_kept, native, checkout) = (?, ?, ?, ?) WHERE id = ?"
         self._db.execute(sql, [self.summary, self.first_kept, self.native, self.checkout, self.id])
 
-    def erase(self) -> None:
+    def erase(self, *children: str) -> None:
         with self.store.transaction(SCHEMA) as db:
             for table, column in (("sessions", "id"), ("messages", "session"), ("calls", "session")):
-                db.conn.execute(f"DELETE FROM agents_{table} WHERE {column} = ?", [self.id])
+                db.conn.executemany(f"DELETE FROM agents_{table} WHERE {column} = ?", zip((self.id, *children)))
 
     @property
     def _db(self) -> Database:

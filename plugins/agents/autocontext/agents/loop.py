@@ -9,8 +9,8 @@ import attrs
 from autocontext.agents.actions import Action
 from autocontext.agents.compaction import compact, is_due
 from autocontext.agents.history import History
+from autocontext.agents.jobs import Job, Result
 from autocontext.agents.settings import Limits
-from autocontext.agents.tasks import Job, Result
 from autocontext.agents.telemetry import span
 from autocontext.agents.toolbox import Toolbox
 from autocontext.calls import RoleModel, decoded

@@ -12,9 +12,10 @@ import attrs
 
 from autocontext import background
 from autocontext.agents.actions import Action, ActionResult, Effect
+from autocontext.agents.policy import protect_if_secret
 from autocontext.errors import InputError, PluginError
 from autocontext.plugins import describe
-from autocontext.redaction import protect, redact
+from autocontext.redaction import redact
 
 CONNECT_SECONDS = 60
 MOST_PAGES = 100
@@ -99,8 +100,7 @@ class McpTools:
 
         server = self.server
         for name, value in (*server.headers.items(), *server.env.items()):
-            if re.search("auth|key|token|secret|password", name, re.IGNORECASE):
-                protect(value.removeprefix("Bearer "))
+            protect_if_secret(name, value)
         if server.command:
             program, *arguments = map(str, server.command)
             return await stack.enter_async_context(

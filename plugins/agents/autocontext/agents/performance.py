@@ -10,11 +10,11 @@ import attrs
 from autocontext.agents.actions import Action, by_name
 from autocontext.agents.harness import INSTRUCTIONS, MEMORY, TOOL, Harness
 from autocontext.agents.history import History
+from autocontext.agents.jobs import MAX_DEPTH, Job, Result
 from autocontext.agents.loop import Loop
 from autocontext.agents.places import workspace_for
 from autocontext.agents.recall import listed
 from autocontext.agents.settings import Asking
-from autocontext.agents.tasks import MAX_DEPTH, Job, Result
 from autocontext.agents.telemetry import span
 from autocontext.agents.toolbox import Toolbox, abandon
 from autocontext.background import invoke

@@ -7,8 +7,8 @@ import attrs
 
 from autocontext.agents.actions import by_name
 from autocontext.agents.history import History
+from autocontext.agents.jobs import Job
 from autocontext.agents.settings import Asking, Settings, WorktreeWish
-from autocontext.agents.tasks import Job
 from autocontext.errors import InputError
 from autocontext.operations import parameters
 from autocontext.records import dumps, loads

@@ -1,5 +1,6 @@
 """What an agent may do unasked, what it must ask for, and what it may not do."""
 
+import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import Literal, get_args
@@ -8,6 +9,7 @@ import attrs
 
 from autocontext.agents.actions import Action, ActionCall
 from autocontext.errors import InputError
+from autocontext.redaction import protect
 
 Profile = Literal["read-only", "supervised", "workspace", "trusted"]
 """From the strictest."""
@@ -92,3 +94,9 @@ class Approval:
     arguments: str
     """As JSON."""
     tenant: str = ""
+
+
+def protect_if_secret(name: str, value: str) -> None:
+    """By the name of its variable or header. KEYWORDS and AUTHOR are no secrets."""
+    if re.search(r"(?i:auth|authorization|key|token|secret|password)[sS]?(?![a-z])(?!(?<=[A-Z])[A-Z])", name):
+        protect(value.removeprefix("Bearer "))

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from autocontext.agents.actions import Action, ActionCall, define_action
-from autocontext.agents.tasks import current_job
+from autocontext.agents.jobs import current_job
 from autocontext.errors import AutoctxError
 from autocontext.records import Json, structure
 from autocontext.redaction import protect

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from autocontext.errors import AutoctxError
 from autocontext.operations import parameters
 from autocontext.records import Json, unstructure
 from autocontext.retrieval import Kind, LocalMemory, Memory
-from autocontext.web import Guard, json_app, serve
+from autocontext.web import Guard, json_app, serve, token_or_new
 
 
 @click.command()
@@ -59,7 +58,7 @@ def handlers_app(root: Path, env: Mapping[str, str]) -> Guard:
 @click.option("--token", envvar="AUTOCONTEXT_MEMORY_TOKEN", show_envvar=True, help="If not given, one is made.")
 def memory(file: Path, host: str, port: int, token: str | None) -> None:
     """Serve a memory file to RemoteMemory(url, token). Prints both, as JSON."""
-    token = token or secrets.token_urlsafe(24)
+    token = token_or_new(token)
     app = memory_app(LocalMemory(file), token, host)
     with reporting_errors():
         asyncio.run(serve(app, port, lambda url: click.echo(json.dumps({"url": url, "token": token})), host))

@@ -7,9 +7,9 @@ from typing import Any, Literal, Protocol
 import attrs
 
 from autocontext.agents.actions import Action, Middleware
+from autocontext.agents.jobs import Listener
 from autocontext.agents.mcp import McpServer
 from autocontext.agents.policy import Approval, Policy
-from autocontext.agents.tasks import Listener
 from autocontext.calls import Choice
 from autocontext.errors import InputError
 from autocontext.models import Message, Tool

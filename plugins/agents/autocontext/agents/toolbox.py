@@ -10,8 +10,8 @@ import attrs
 
 from autocontext.agents.actions import Action, ActionCall, ActionResult, Middleware, as_text
 from autocontext.agents.history import CallState, History
+from autocontext.agents.jobs import Job
 from autocontext.agents.policy import Approval
-from autocontext.agents.tasks import Job
 from autocontext.agents.telemetry import fail, span
 from autocontext.background import invoke
 from autocontext.calls import fan_out

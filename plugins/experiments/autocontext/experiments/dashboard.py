@@ -35,7 +35,7 @@ class Dashboard(Result):
     def of(cls, journal: Journal, limit: int) -> "Dashboard":
         runs, best = journal.current, journal.best
         counts = Counter(str(entry.status) for entry in runs)
-        baseline = runs[0].metric if runs else None
+        baseline = journal.baseline.metric if journal.baseline else None
         return cls(
             journal.config,
             journal.segment,

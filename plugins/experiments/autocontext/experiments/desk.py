@@ -11,10 +11,10 @@ import attrs
 from filelock import FileLock, Timeout
 
 from autocontext.errors import InputError
-from autocontext.experiments.files import OWN, Files
+from autocontext.experiments.files import Files
 from autocontext.experiments.journal import Journal
 from autocontext.files import read_text, write_atomically
-from autocontext.missions import Reading, compare
+from autocontext.missions import EXPERIMENT_FILES, Reading, compare
 from autocontext.operations import Call
 from autocontext.records import digest, dumps, loads
 from autocontext.workspace import Finished, Git, Limits, matches_any, run_process
@@ -112,7 +112,7 @@ class Desk:
         return any(self.git.folder.glob(self.rooted([pattern])[0].lstrip("/")))
 
     def is_experiments(self, path: str) -> bool:
-        return not matches_any(OWN)(path) and (not self.scope or matches_any(self.scope)(path))
+        return not matches_any(EXPERIMENT_FILES)(path) and (not self.scope or matches_any(self.scope)(path))
 
     async def incumbent(self) -> str:
         """The last commit, with the user's uncommitted work wherever no commit since has touched that."""
@@ -134,7 +134,9 @@ class Desk:
         in_scope, named = matches_any(self.scope), matches_any(self.rooted(also))
         usual = set(tracked).difference(theirs) if state.snapshot and not self.scope else set()
         candidates = [
-            path for path in dict.fromkeys([*await self._uncommitted(), *theirs]) if not matches_any(OWN)(path)
+            path
+            for path in dict.fromkeys([*await self._uncommitted(), *theirs])
+            if not matches_any(EXPERIMENT_FILES)(path)
         ]
         ours = [path for path in candidates if in_scope(path) or named(path) or path in usual]
         changed = await self.git.differing(incumbent, await self.git.tree_of(incumbent, ours))
@@ -142,7 +144,7 @@ class Desk:
 
     async def fingerprint(self) -> str:
         """Changes with any file that a measurement could have depended on."""
-        paths = [path for path in await self._uncommitted() if not matches_any(OWN)(path)]
+        paths = [path for path in await self._uncommitted() if not matches_any(EXPERIMENT_FILES)(path)]
         tracked = set(await self.git.uncommitted(untracked=False))
         return await self.git.tree_of(
             "HEAD", [path for path in paths if path in tracked or matches_any(self.scope)(path)]
@@ -180,7 +182,12 @@ class Desk:
         incumbent = await self.incumbent()
         name = f"discarded/{run}-{(tree := await self.git.tree_of(incumbent, paths))[:7]}"
         await self.keep_safe(name, tree)
+        staged, otherwise = [
+            await self.git.paths("diff-index", "--cached", "--name-only", one) for one in ("HEAD", tree)
+        ]
         await self.git.put(incumbent, paths)
+        # Or the user's next commit would ship it.
+        await self.git.on_paths(set(paths).intersection(staged).difference(otherwise), "reset", "--quiet")
         return f"{REFS}/{name}"
 
     async def keep_safe(self, name: str, tree: str) -> str:

@@ -10,7 +10,6 @@ from autocontext.errors import InputError
 from autocontext.files import read_text
 
 ACTIVE = ".autoresearch-active"
-OWN = ("autoresearch.*", ".auto", ACTIVE)
 MOST_BYTES = 2_000_000
 _NAMES = {
     "log": ("autoresearch.jsonl", ".auto/log.jsonl"),

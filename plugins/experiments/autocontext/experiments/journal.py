@@ -54,8 +54,11 @@ class Journal:
 
     @property
     def current(self) -> list[Entry]:
-        """The first is the baseline."""
         return [entry for entry in self.entries if entry.segment == self.segment]
+
+    @property
+    def baseline(self) -> Entry | None:
+        return next((entry for entry in self.current if entry.status == "keep"), None)
 
     @property
     def best(self) -> Entry | None:
@@ -66,11 +69,11 @@ class Journal:
     def confidence(self) -> float | None:
         """The gain in median absolute deviations. It only advises."""
         figures, best = [entry.metric for entry in self.current if entry.metric > 0], self.best
-        if len(figures) < 3 or not best or best.metric == self.current[0].metric:
+        if len(figures) < 3 or not (best and (baseline := self.baseline)) or best.metric == baseline.metric:
             return None
         middle = median(figures)
         deviation = median(abs(figure - middle) for figure in figures)
-        return abs(best.metric - self.current[0].metric) / deviation if deviation else None
+        return abs(best.metric - baseline.metric) / deviation if deviation else None
 
     def configure(self, config: Config) -> None:
         """After any run, this opens a new segment."""

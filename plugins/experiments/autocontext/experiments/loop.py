@@ -34,8 +34,9 @@ async def loop(params: Loop, call: Call) -> Status:
         if params.fresh or not mission or mission.extras != _scripts(desk):
             mission = await _begin(call, params, desk, journal.config)
         steps = mission.spent.steps + (params.max_steps or files.most_runs or USUAL_STEPS)
+        allowance = attrs.evolve(params.over(mission.allowance), max_steps=steps)
         missions.change(
-            mission.id, goal=_goal(desk), allowance=attrs.evolve(params.over(mission.allowance), max_steps=steps)
+            mission.id, goal=_goal(desk), allowance=allowance, **params.amendments(mission, desk.git.folder)
         )
         write_atomically(files.folder / ACTIVE, "")
 

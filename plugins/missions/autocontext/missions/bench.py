@@ -75,7 +75,9 @@ class Bench:
     async def merge(self, branch: str) -> None:
         await self.show(self.tip)
         try:
-            await (await self.git.signed())("merge", "--quiet", "--no-edit", "--ff", branch)
+            await (await self.git.signed())(
+                "merge", "--quiet", "--no-edit", "--ff", "--allow-unrelated-histories", branch
+            )
         except InputError as error:
             advice = "Merge them yourself, and create this mission again from there."
             raise InputError(f"The branches that it depends on do not merge, at {branch}. {advice}") from error

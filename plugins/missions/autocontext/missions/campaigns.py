@@ -7,11 +7,11 @@ from typing import Any
 
 import attrs
 
-from autocontext.calls import DEFAULT_MAX_COST
 from autocontext.errors import AutoctxError, InputError
 from autocontext.missions.driver import Driver, Ending, purse_for
-from autocontext.missions.ops import Budgeted, Status
+from autocontext.missions.ops import Status
 from autocontext.missions.records import OVER, SCHEMA, Allowance, Mission, Missions, Spending, State
+from autocontext.missions.starting import Budgeted
 from autocontext.operations import Call, Nothing, Result, param
 from autocontext.records import dumps, loads
 from autocontext.store import Store
@@ -150,13 +150,13 @@ class _Running:
     def __init__(self, call: Call, campaign: Campaign, params: Run) -> None:
         self._call, self._campaign, self._params, self._store = call, campaign, params, call.app.store
         self._started, self._places = time.monotonic(), asyncio.Semaphore(params.concurrency)
-        self._purse = purse_for(call, campaign.name, campaign.allowance.max_cost, self._spent())
+        self._purse = purse_for(call, campaign.name, campaign.allowance.usd, self._spent())
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     async def all(self) -> None:
         limits = self._campaign.allowance
         self._call.listener.say(
-            f"Its missions share {count(limits.max_steps, 'step')}, {limits.max_minutes:g} minutes and ${self._usd:g}."
+            f"Its missions share {count(limits.max_steps, 'step')}, {limits.max_minutes:g} minutes and ${limits.usd:g}."
         )
         async with asyncio.TaskGroup() as group:
             for mission in _members(self._store, self._campaign):
@@ -182,14 +182,10 @@ class _Running:
         reasons = {
             "is out of time. Raise its --max-minutes": seconds > 60 * limits.max_minutes,
             "is out of steps. Raise its --max-steps": spent.steps >= limits.max_steps,
-            "is out of money. Raise its --max-cost": (spent.cost_usd or 0) > self._usd,
+            "is out of money. Raise its --max-cost": (spent.cost_usd or 0) > limits.usd,
             "cannot keep --max-cost, since a price is unknown": spent.cost_usd is None and limits.max_cost is not None,
         }
         return next((("budget_exhausted", f"Its campaign {why}.") for why, holds in reasons.items() if holds), None)
-
-    @property
-    def _usd(self) -> float:
-        return DEFAULT_MAX_COST if self._campaign.allowance.max_cost is None else self._campaign.allowance.max_cost
 
     def _spent(self) -> Spending:
         return sum((mission.spent for mission in _members(self._store, self._campaign)), Spending())

@@ -7,13 +7,14 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
+from pathlib import Path
 from typing import Any
 
 import attrs
 
 from autocontext import background
 from autocontext.agents import Agent, Job, create_agent
-from autocontext.calls import DEFAULT_MAX_COST, ModelOptions, Roles, Session
+from autocontext.calls import ModelOptions, Roles, Session
 from autocontext.errors import AutoctxError, BudgetError, CallError, InputError
 from autocontext.missions.bench import Bench, bench_for
 from autocontext.missions.briefing import INSTRUCTIONS, briefing
@@ -60,7 +61,7 @@ class Driver:
                 return mission
             self._before, self._job = (
                 mission.spent,
-                purse_for(self.call, mission.name, mission.allowance.max_cost, mission.spent, self.purse),
+                purse_for(self.call, mission.name, mission.allowance.usd, mission.spent, self.purse),
             )
             ending: Ending = "interrupted", ""
             self.call.listener.began(mission.id)
@@ -119,11 +120,18 @@ class Driver:
 
     async def _look(self, bench: Bench, verify: Verifier) -> Step:
         for needed in map(self.missions.get, bench.mission.after):
+            if self._is_generic(needed) and self._is_generic(bench.mission):
+                await bench.git("fetch", "--quiet", needed.folder, f"+{needed.branch}:{needed.branch}")
+            # In another of the user's repositories, it only has to come first.
             if await bench.git.line("for-each-ref", f"refs/heads/{needed.branch}"):
                 await bench.merge(needed.branch)
         if not (verdict := await verify(bench, bench.tip, None)).keep:
             raise InputError(f"It must work before it can be improved. {verdict.said}")
         return await self._record(bench, Step(0, "How things stood.", bench.tip, verdict))
+
+    def _is_generic(self, mission: Mission) -> bool:
+        """Whether it has a repository to itself."""
+        return Path(mission.folder).is_relative_to((self.call.app.runs_folder / "missions").resolve())
 
     async def _step(self, bench: Bench, agent: Agent, verify: Verifier, steps: list[Step]) -> Step:
         await bench.show(bench.tip)
@@ -179,8 +187,8 @@ class Driver:
             return "completed", last.verdict.said if last.number else "Every check passed already, so nothing was done."
         if spent.cost_usd is None and limits.max_cost is not None:
             return "budget_exhausted", "Its agent reports no cost, so --max-cost cannot be kept."
-        if (spent.cost_usd or 0) >= (usd := DEFAULT_MAX_COST if limits.max_cost is None else limits.max_cost):
-            return "budget_exhausted", f"It has spent its ${usd:g}. Raise --max-cost."
+        if (spent.cost_usd or 0) >= limits.usd:
+            return "budget_exhausted", f"It has spent its ${limits.usd:g}. Raise --max-cost."
         if spent.seconds > 60 * limits.max_minutes:
             return _out_of_time(mission)
         if spent.steps >= limits.max_steps and not mission.measure:
@@ -208,8 +216,9 @@ class Driver:
             await agent.__aexit__()
             raise InputError(f"The price of {model.ref} is unknown, so --max-cost cannot be kept. Use --max-steps.")
         limits = mission.allowance
-        usd = DEFAULT_MAX_COST if limits.max_cost is None else limits.max_cost
-        money = f"${usd:g}" if model.priced or "agent" in model.features else "any cost, since its price is unknown"
+        money = (
+            f"${limits.usd:g}" if model.priced or "agent" in model.features else "any cost, since its price is unknown"
+        )
         self.call.listener.say(
             f"{model.ref} works on {mission.branch}, for up to {count(limits.max_steps, 'step')}, "
             f"{limits.max_minutes:g} minutes and {money}."
@@ -251,11 +260,11 @@ def _out_of_time(mission: Mission) -> Ending:
     return "budget_exhausted", f"Its {mission.allowance.max_minutes:g} minutes are up. Raise --max-minutes."
 
 
-def purse_for(call: Call, name: str, max_cost: float | None, spent: Spending, outer: Job | None = None) -> Job:
+def purse_for(call: Call, name: str, usd: float, spent: Spending, outer: Job | None = None) -> Job:
     """What is left of a ceiling. A call whose price is known only afterwards is counted between steps."""
     job = Job(name, outer, is_flow=True)
     job.open_account(call, sys.maxsize, None)
     assert job.spending is not None
-    left = (DEFAULT_MAX_COST if max_cost is None else max_cost) - (spent.cost_usd or 0)
+    left = usd - (spent.cost_usd or 0)
     job.spending.budget.ceiling = attrs.evolve(job.spending.budget.ceiling, usd=max(left, 0))
     return job

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import attrs
 from sqlite_utils import Database, Migrations
 
-from autocontext.calls import total_cost
+from autocontext.calls import DEFAULT_MAX_COST, total_cost
 from autocontext.errors import InputError
 from autocontext.missions.measuring import Measure, Reading
 from autocontext.records import dumps, loads
@@ -46,6 +46,10 @@ class Allowance:
     max_minutes: float
     max_cost: float | None
     """If not given, the default ceiling."""
+
+    @property
+    def usd(self) -> float:
+        return DEFAULT_MAX_COST if self.max_cost is None else self.max_cost
 
 
 @attrs.frozen

@@ -14,6 +14,7 @@ from autocontext.app import App
 from autocontext.errors import AutoctxError, CallError, InputError
 from autocontext.evolve import Report, score_one, solve
 from autocontext.knowledge import Bundle, load
+from autocontext.records import digest
 from autocontext.redaction import without_secrets
 
 SCHEMA = Migrations("missions")
@@ -65,7 +66,9 @@ class TaskAgent:
                 'effect="read", or pass repeatable=True if that is harmless.'
             )
         self.agent, self.reports = agent, list[Report]()
-        self._name, self._goal, self._every = search.pop("name", agent.name), goal, every
+        # Agents with no name must not learn from each other's cases.
+        usual_name = f"agent-{digest(goal)[:8]}" if agent.name == "agent" else agent.name
+        self._name, self._goal, self._every = search.pop("name", usual_name), goal, every
         self._search: dict[str, Any] = {"scorer": scorer, "rubric": rubric, **search}
         self._app, self._improving = App(), threading.Lock()
         self.bundle: Bundle | None = None

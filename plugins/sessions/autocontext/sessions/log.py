@@ -89,15 +89,17 @@ class SessionLog:
     def child(self, session_id: str, task_id: str, worker_id: str) -> "SessionLog":
         return SessionLog(self.store, session_id, self.id, task_id, worker_id)
 
+    def descendants(self) -> list[str]:
+        sql = "SELECT session_id FROM runtime_sessions WHERE parent_session_id = ?"
+        children = [child for (child,) in self.store.read(SCHEMA).execute(sql, [self.id])]
+        return [one for child in children for one in (child, *SessionLog(self.store, child).descendants())]
+
     def erase(self) -> None:
         """With its children's."""
         with self.store.transaction(SCHEMA) as db:
-            for (child,) in db.execute(
-                "SELECT session_id FROM runtime_sessions WHERE parent_session_id = ?", [self.id]
-            ).fetchall():
-                SessionLog(self.store, child).erase()
+            sessions = [self.id, *self.descendants()]
             for table in ("runtime_sessions", "runtime_session_events"):
-                db.execute(f"DELETE FROM {table} WHERE session_id = ?", [self.id])
+                db.conn.executemany(f"DELETE FROM {table} WHERE session_id = ?", zip(sessions))
 
     def summary(self) -> Summary | None:
         return next(iter(summaries(self.store, 1, self.id)), None)

@@ -44,7 +44,7 @@ class Simulate(BatchOptions):
     variables: tuple[str, ...] = param("NAME=VALUE, in place of the spec's. Repeatable.", (), metavar="SETTING")
     runs: int | None = param("At each point. If not given: 1,000, or 100 in a sweep.", None, minimum=1, maximum=10**6)
     max_steps: int | None = param("In place of the spec's.", None, minimum=1, maximum=10**6)
-    seed: int = param("Of the random draws.", 0)
+    seed: int | None = param("Of the random draws; 0 if not given.", None)
     agent: bool = param("Have the model take the decisions, in place of the policy: 10 runs if not given.", False)
     name: str = param("What to call it.", "", flags=("--save-as", "--name"), metavar="NAME")
     max_seconds: float = param("It is refused as soon as it looks like taking longer.", 300.0, minimum=1)
@@ -140,7 +140,11 @@ class _Work:
         ]
         if earlier:
             recipe = Recipe(
-                spec, sweep or earlier.sweep, params.runs or earlier.runs, params.seed or earlier.seed, earlier.scripts
+                spec,
+                sweep or earlier.sweep,
+                params.runs or earlier.runs,
+                earlier.seed if params.seed is None else params.seed,
+                earlier.scripts,
             )
             if earlier.scripts and recipe != earlier and not params.agent:
                 raise InputError("A model played that one, so with other settings it must play again. Add --agent.")
@@ -148,7 +152,7 @@ class _Work:
         if spec.actions and not (spec.policy or params.agent):
             raise InputError("The spec has actions, but no policy to choose among them. Add one, or give --agent.")
         usual = PLAYED_RUNS if params.agent else SWEPT_RUNS if sweep else USUAL_RUNS
-        return Recipe(spec, sweep, params.runs or usual, params.seed)
+        return Recipe(spec, sweep, params.runs or usual, params.seed or 0)
 
     async def _spec(self, name: str, wanted: list[str]) -> Simulation:
         params, folder = self.params, self.call.app.settings.knowledge_folder

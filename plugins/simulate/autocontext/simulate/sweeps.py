@@ -44,7 +44,8 @@ def settings(asked: Mapping[str, str], usual: Mapping[str, Value]) -> dict[str, 
     found = dimensions(asked, usual)
     if several := [name for name, values in found.items() if len(values) > 1]:
         raise InputError(f"--variables gives {several[0]} one value. For several, use --sweep.")
-    return {name: value for name, [value] in found.items()}
+    # A whole number is nudged by whole steps, so 2.0 must not become one.
+    return {name: float(value) if isinstance(usual[name], float) else value for name, [value] in found.items()}
 
 
 def _values(name: str, text: str, usual: Value) -> list[Value]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from fnmatch import translate
 from functools import cached_property
+from itertools import product
 from pathlib import PurePosixPath
 
 import attrs
@@ -16,6 +17,7 @@ SECRETS = (
 )
 CONTROLS = (".git", ".autoctx", ".autoctx.json", ".claude", ".codex", ".gemini", ".cursor", ".mcp.json")
 """What is written there is later run outside the workspace, with no one looking."""
+MOST_GLOBSTARS = 6
 
 
 class RefusedError(InputError):
@@ -42,6 +44,10 @@ class PathRules:
         if writing and (self.read_only or self.protects(path)):
             raise RefusedError(f"{path} may only be read.")
 
+    @property
+    def are_stricter_than_usual(self) -> bool:
+        return self.read_only or not set(self.deny) <= set(SECRETS)
+
     @cached_property
     def _denied(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
         return _compiled(self.deny)
@@ -59,7 +65,7 @@ def matches_any(patterns: Iterable[str]) -> Callable[[str], bool]:
 
 def _compiled(patterns: Iterable[str]) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """Whatever the case, since many file systems ignore it."""
-    bare = [pattern.removesuffix("/**").rstrip("/").removeprefix("**/") for pattern in patterns]
+    bare = [one for pattern in patterns for one in _spellings(pattern.removesuffix("/**").rstrip("/"))]
     names, rooted = (
         [p.removeprefix("./").lstrip("/") for p in bare if ("/" in p) == slashed] for slashed in (False, True)
     )
@@ -67,6 +73,12 @@ def _compiled(patterns: Iterable[str]) -> tuple[re.Pattern[str], re.Pattern[str]
         re.compile("|".join(map(translate, group)) or "(?!)", re.IGNORECASE) for group in (names, rooted)
     )
     return anywhere, from_root
+
+
+def _spellings(pattern: str) -> set[str]:
+    """`**/` may stand for no folder at all, which `fnmatch` does not know."""
+    first, *rest = pattern.split("**/", MOST_GLOBSTARS)
+    return {first + "".join(tail) for tail in product(*((part, f"*/{part}") for part in rest))}
 
 
 def _matches(path: PurePosixPath, names: re.Pattern[str], rooted: re.Pattern[str]) -> bool:

@@ -45,7 +45,9 @@ class Place:
     def masks(self) -> list[tuple[str, Mask]]:
         """What makes the rules hold for a shell. A pinned folder cannot be renamed to get a path past them."""
         found = dict(self._masked(PurePosixPath()))
-        pinned: dict[PurePosixPath, Mask] = {folder: "pinned" for path in found for folder in path.parents[:-1]}
+        pinned: dict[PurePosixPath, Mask] = {
+            folder: "pinned" for path in found for folder in path.parents[:-1] if not self.rules.protects(folder)
+        }
         return [
             (str(self.root / path), mask)
             for path, mask in sorted((found if self.rules.read_only else pinned | found).items())
@@ -61,9 +63,10 @@ class Place:
             path = folder / entry.name
             if self.rules.hides(path):
                 yield path, "hidden_folder" if entry.is_dir() else "hidden_file"
-            elif self.rules.protects(path):
+                continue
+            if self.rules.protects(path) and not self.rules.protects(folder):
                 yield path, "read_only"
-            elif entry.is_dir() and entry.name not in _DEPENDENCIES:
+            if entry.is_dir() and entry.name not in (".git", *_DEPENDENCIES):
                 yield from self._masked(path)
 
 

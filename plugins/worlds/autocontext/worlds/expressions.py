@@ -76,8 +76,9 @@ class Translator(NamedTuple):
             case ast.UnaryOp(op=op, operand=operand) if type(op) in _UNARY:
                 return Code(f"({_UNARY[type(op)]}{self(operand).text})", True)
             case ast.BoolOp(op=op, values=operands):
-                joined = (" and " if isinstance(op, ast.And) else " or ").join(self(part).text for part in operands)
-                return Code(f"(True if {joined} else False)", True)
+                parts = [self(operand) for operand in operands]
+                joined = (" and " if isinstance(op, ast.And) else " or ").join(part.text for part in parts)
+                return Code(f"({joined})", all(part.is_number for part in parts))
             case ast.Compare(left=left, ops=ops, comparators=others) if all(type(op) in _COMPARISONS for op in ops):
                 rest = (f"{_COMPARISONS[type(op)]} {self(other).text}" for op, other in zip(ops, others, strict=True))
                 return Code(f"({self(left).text} {' '.join(rest)})", True)
