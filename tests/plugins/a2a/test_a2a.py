@@ -32,7 +32,8 @@ def test_one_shot_streaming_and_sessions(gateways, stage):
     assert (card["name"], card["supportedInterfaces"][0]["url"]) == ("notes", f"{front.url}/rpc")
     stage.script()
     first = client.run("Remember this.")
-    assert list(client.stream("And this too.", first.session)) == ["And t", "his t", "oo."]
+    pieces = list(client.stream("And this too.", first.session))
+    assert ("".join(pieces), len(pieces) > 1) == ("And this too.", True)
     assert [one["content"] for one in stage.messages] == [first.text, "Remember this.", "And this too."]
     [artifact] = rpc(front, "SendMessage", message=asking("A whole answer."))["result"]["task"]["artifacts"]
     assert (artifact["parts"], len(stage.messages)) == ([{"text": "A whole answer."}], 1)

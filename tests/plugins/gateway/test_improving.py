@@ -153,7 +153,8 @@ def test_a_context_that_constrains_the_reply_still_gives_the_app_plain_text(kit,
     kit.json("solve", PROMPT, "--data", kit.write("rows.json", json.dumps(rows)), "--iterations", 8)
     apply(kit, winner(kit), "active")
     server.respond = speaking('{"answer": "odd"}')
-    assert said(gateways.open().chat("7")) == "odd"
+    assert said(gateways.open().chat("7", max_tokens=1)) == "odd"
+    assert server.requests[-1].body["max_completion_tokens"] > 100
     assert (server.requests[-1].body["model"], "response_format" in server.requests[-1].body) == ("small", True)
 
 

@@ -20,7 +20,7 @@ from autocontext.knowledge import TRAINED, Bundle
 from autocontext.production_traces import hash_user_id, install_salt
 from autocontext.records import Json, digest
 from autocontext.text import one_line
-from autocontext.traces import Redactor
+from autocontext.traces import Redactor, project_root
 
 MOST_NOTICES = 20
 UNMATCHED = "unmatched"
@@ -35,7 +35,7 @@ class Reception:
         self._app, self._options, self._clerk, self._say = app, options, clerk, say
         env = {"environmentTag": options.env, "appId": app.settings.get("APP_ID") or "gateway"}
         try:
-            self._recorders = {kind.vendor: Recorder(kind.vendor, {}, clerk, env, app.settings.root) for kind in WIRES}
+            self._recorders = {kind.vendor: Recorder(kind.vendor, {}, clerk, env, project_root(app)) for kind in WIRES}
         except ValueError as error:
             raise InputError("AUTOCONTEXT_APP_ID and --env take lower-case letters, digits, - and _.") from error
         self._upstream = upstream
@@ -106,4 +106,4 @@ class Reception:
 
     @cached_property
     def _salt(self) -> str:
-        return install_salt(self._app.settings.root)
+        return install_salt(project_root(self._app))

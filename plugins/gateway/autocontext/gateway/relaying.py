@@ -109,7 +109,9 @@ class Relay:
         async def ask() -> Reply:
             if not constraint:
                 return await upstream.answer(request, pieces.put_nowait if wire.streamed else None)
-            reply = await upstream.answer(attrs.evolve(request, schema=constraint.schema), None)
+            # The app's own limit may leave room for a label, and none for the JSON around it.
+            room = max(request.max_tokens, constraint.max_tokens)
+            reply = await upstream.answer(attrs.evolve(request, schema=constraint.schema, max_tokens=room), None)
             pieces.put_nowait(answer := constraint.answer(reply.text))
             return attrs.evolve(reply, text=answer)
 

@@ -1,10 +1,10 @@
 """Who answers: a backend, or an agent."""
 
+import re
 import sys
 from collections import OrderedDict
 from contextlib import suppress
 from copy import copy
-from hashlib import sha256
 
 import attrs
 
@@ -18,6 +18,7 @@ from autocontext.records import digest, dumps
 ANY_MODEL = "default"
 """A client's way to leave the choice to us."""
 TURNS_REMEMBERED = 2000
+_RANDOM_ID = re.compile(r"[A-Za-z\d]{8}$")
 
 
 class Upstream:
@@ -33,13 +34,13 @@ class Upstream:
         raise NotImplementedError
 
     async def answer(self, request: Request, on_text: OnText | None) -> Reply:
-        past, restored = sha256(), list[Message]()
+        past, restored = _Past(), list[Message]()
         for said in request.messages:
-            restored += self._turns.get(_key(past.hexdigest(), said), [said])
-            past.update(digest([said.role, said.content]).encode())
+            restored += self._turns.get(past.key(said), [said])
+            past.add(said)
         reply, turn = await self._answer(attrs.evolve(request, messages=tuple(restored)), on_text)
         if reply.tool_calls:
-            self._turns[_key(past.hexdigest(), reply.message)] = turn
+            self._turns[past.key(reply.message)] = turn
             if len(self._turns) > TURNS_REMEMBERED:
                 self._turns.popitem(last=False)
         return reply
@@ -123,6 +124,24 @@ class Hosted(Upstream):
         return Reply(result.text, result.usage, stop, result.cost_usd, tool_calls=result.handed), turn
 
 
-def _key(past: str, said: Message) -> str:
+@attrs.define
+class _Past:
     """Some servers number their calls from 0, so only the whole conversation tells one user's turn from another's."""
-    return digest([past, [(c.id, c.name, c.parsed) for c in said.tool_calls]]) if said.tool_calls else ""
+
+    system: str = ""
+    rest: str = ""
+
+    def add(self, said: Message) -> None:
+        if said.role == "system":
+            self.system = digest([self.system, said.content])
+        else:
+            self.rest = digest([self.rest, said.role, said.content, said.images, _calls(said)])
+
+    def key(self, said: Message) -> str:
+        # A system prompt may vary within a conversation, so it counts only where it has to.
+        unique = all(_RANDOM_ID.search(call.id) for call in said.tool_calls)
+        return digest(["" if unique else self.system, self.rest, _calls(said)]) if said.tool_calls else ""
+
+
+def _calls(said: Message) -> list[object]:
+    return [(call.id, call.name, call.parsed) for call in said.tool_calls]
