@@ -274,6 +274,8 @@ def test_a_secret_column_stays_home_even_if_its_table_cannot_be_loaded(kit):
     [
         '::1 - [17/Apr/2026:12:00:00 +0000] "GET /?d=2020-01-01"',
         "2026-04-17 14:00:00+02 ok",
+        "1000234567 2026-04-17 12:00:00 ERROR",
+        '{"msg":"for 2026-04-01","time":"2026-04-17T12:00:00Z"}',
         '{"ts": 1776427200, "for": "2020-01-01"}',
     ],
 )
@@ -284,3 +286,10 @@ def test_a_line_has_its_own_time_and_not_one_that_it_mentions(line):
 def test_a_search_ignores_case_in_any_alphabet(kit):
     kit.write("a.log", "ok\nÉchec\n")
     assert "a.log:2: Échec" in desk_of(kit, "a.log").search("échec")
+
+
+def test_tokens_in_a_json_log_are_hidden_and_a_mention_of_one_is_not(kit):
+    kit.write("a.log", json.dumps({"accessToken": "hunter2", "authorization": "hunter3", "cookie": "sid=hunter4"}))
+    kit.write("b.csv.gz", gzip.compress(b"user,error\nada,invalid_token\n"))
+    seen = desk_of(kit, "a.log", "b.csv.gz").overview()
+    assert ("hunter" in seen, "invalid_token" in seen) == (False, True)

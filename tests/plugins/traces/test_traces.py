@@ -327,3 +327,10 @@ def test_a_reply_that_ran_out_of_tokens_is_no_expected_answer(kit):
     stored(kit, trace("a", feedback_refs=liked), trace("b", metadata={"finishReason": "length"}, feedback_refs=liked))
     kit.json("traces", "dataset", "--output", "cases.jsonl")
     assert len(lines_of(Path("cases.jsonl"))) == 1
+
+
+def test_a_file_that_cannot_be_read_holds_up_no_other(kit):
+    kit.write("in/a.jsonl.gz", gzip.compress(jsonl([trace()]).encode())[:-20])
+    kit.write("in/b.jsonl", jsonl([trace()]))
+    done = kit.run("traces", "ingest", "in")
+    assert (done.exit_code, "cannot be read" in done.stdout, "Added 1 trace" in done.stdout) == (1, True, True)

@@ -108,8 +108,8 @@ def _has_secret_column(source: Source) -> bool:
     """Of a table that could not be loaded. Its header may be under a title."""
     if not source.path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
         return False
-    cells = (cell.strip(' "') for _, text in source.lines(1, 5) for cell in re.split(r"[,;\t|]", text))
-    return any(told_by(cell) == "secret" for cell in cells)
+    header = max((re.split(r"[,;\t|]", text) for _, text in source.lines(1, 5)), key=len, default=[])
+    return any(told_by(cell.strip(' "')) == "secret" for cell in header)
 
 
 def _free(text: str, taken: Container[str]) -> str:

@@ -17,13 +17,16 @@ _SPELLINGS = [
     re.compile(rf"(?<![\d.])(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d{{4}})(?:,? {_CLOCK}{_ZONE})?"),
 ]
 _WEEKDAY = re.compile(r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? $")
-_EPOCH = re.compile(r'(?:^|"(?:ts|time|timestamp)": ?)(1\d{9})(?:\d{3})?(?:\.\d+)?(?!\d)')
+_EPOCH = re.compile(r"(1\d{9})(?:\d{3})?(?:\.\d+)?(?!\d)")
+_KEYED = re.compile(r'"(?:ts|time|@?timestamp)": ?"?([^"]{0,40})')
 
 
 def time_in(text: str, usual_year: int = 1970) -> datetime | None:
-    opening = text[:300]
-    found, epoch = _first(opening), _EPOCH.search(opening)
-    if epoch and not (found and found.start() <= epoch.start()):
+    if (keyed := _KEYED.search(text)) and (own := time_in(keyed[1], usual_year)):
+        return own
+    found, epoch = _first(text[:300]), _EPOCH.match(text)
+    # A number that a time follows directly is an id.
+    if epoch and not (found and found["clock"] and found.start() <= epoch.end() + 2):
         return datetime.fromtimestamp(int(epoch[1]), UTC)
     return found and _moment(found["year"] or usual_year, *found.group("month", "day", "clock", "half", "zone"))
 

@@ -81,17 +81,13 @@ class Ingestion:
             return
         batch: list[tuple[int, Trace]] = []
         size = 0
-        try:
-            for line, trace in self._traces_in(path):
-                batch.append((line, trace))
-                size += len(msgspec.json.encode(trace))
-                if len(batch) >= BATCH_TRACES or size >= BATCH_BYTES:
-                    full, batch, size = batch, [], 0
-                    self._store(path, full)
-                    yield
-        except InputError:
-            self._store(path, batch)
-            raise
+        for line, trace in self._traces_in(path):
+            batch.append((line, trace))
+            size += len(msgspec.json.encode(trace))
+            if len(batch) >= BATCH_TRACES or size >= BATCH_BYTES:
+                self._store(path, batch)
+                batch, size = [], 0
+                yield
         self._store(path, batch)
         if state and self.rejected == rejected:
             self._traces.note_read_whole(path, state, self.added + self.known - before)

@@ -40,12 +40,12 @@ def _detectors(*rows: tuple[str, str] | tuple[str, str, Callable[[str], bool]]) 
 
 
 _NAMES = r"pass(?:word|wd|phrase|code)|\bpwd|secret(?:[_ -]?(?:access[_ -]?)?key)?|(?:api|private)[_ -]?key"
-_NAMES += r"|[_?&-]token|\btoken(?==)"
+_NAMES += r"""|[_?&-]token|\btoken(?==)|token(?=["'])|(?:authorization|cookie)(?=["'])"""
 _OCTET, _LETTER = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)", r"\wÀ-ɏ"
 _NO_SENTENCE = r"(?!(?-i:[a-z]{1,20} [a-z]{1,20}\b)(?![:=]))"
 GROUPS = [
     (
-        re.compile(r"[-_]|AKIA|ASIA|AIza|eyJ|Bearer|Basic|Cookie|://"),
+        re.compile(r"[-_]|AKIA|ASIA|AIza|eyJ|[Bb]earer|Basic|[Cc]ookie|://"),
         _detectors(
             ("secret", r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\w\s+/=\\:,]*+(?:-----END [A-Z ]{0,30}KEY-----)?"),
             (
@@ -53,13 +53,13 @@ GROUPS = [
                 r"(?<![\w-])(?:sk-|[sr]k_(?:live|test)_|hf_|gsk_|gh[pousr]_|github_pat_|glpat-|xox\w-)[\w-]{16,}",
             ),
             ("secret", r"(?<![\w-])(?:A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"),
-            ("secret", r"(?:Bearer|Authorization: Basic) (?P<it>(?=[A-Za-z]{0,40}[\d._=A-Z-])[\w.+/=-]{12,})"),
-            ("secret", r"Cookie: (?P<it>[\w-]{1,100}=[^\r\n\"]{4,})"),
+            ("secret", r"(?:[Bb]earer|[Aa]uthorization: Basic) (?P<it>(?=[A-Za-z]{0,40}[\d._=A-Z-])[\w.+/=-]{12,})"),
+            ("secret", r"[Cc]ookie: (?P<it>[\w-]{1,100}=[^\r\n\"]{4,})"),
             ("secret", r"://[^\s:/@]{0,100}:(?P<it>[^\s/@]{1,200})@"),
         ),
     ),
     (
-        re.compile("[Pp]ass|PASS|pwd|PWD|ecret|ECRET|[Kk]ey|KEY|oken|OKEN"),
+        re.compile("[Pp]ass|PASS|pwd|PWD|ecret|ECRET|[Kk]ey|KEY|oken|OKEN|ookie|uthorization"),
         _detectors(
             ("secret", rf"""(?i)(?:{_NAMES})["']? ?[=:] ?(["'])(?P<it>(?:(?!\1)[^\r\n]){{4,200}})\1"""),
             (

@@ -12,8 +12,6 @@ from typing import IO
 
 import msgspec
 
-from autocontext.errors import InputError
-
 LONGEST_VALUE = 64_000_000
 MOST_SKIPPED_MB = 500
 """Of a line that is too long, in search of the next."""
@@ -25,13 +23,14 @@ Found = tuple[int, object]
 
 def values_in(path: Path) -> Iterator[Found]:
     """JSON lines, or indented values one after another. A list stands for its items."""
+    line = 0
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as raw:
             encoding = json.detect_encoding(raw.peek(4)[:4])
             for line, value in _values(_lines(io.TextIOWrapper(raw, encoding, errors="surrogateescape"))):
                 yield from ((line, item) for item in (value if isinstance(value, list) else [value]))
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+        yield line + 1, ValueError(f"it cannot be read from here on ({getattr(error, 'strerror', None) or error})")
 
 
 def _lines(file: IO[str]) -> Iterator[tuple[int, str | None]]:
