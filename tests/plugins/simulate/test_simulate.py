@@ -182,7 +182,7 @@ def test_sensitivity_is_ranked_and_an_idle_variable_is_named(kit):
     for sweep in (["--sweep", "failure=0.35,0.45", "--sweep", "tries=1:5:2,idle=1,2"], []):
         report = simulate(kit, spec, *sweep, "--runs", 500)
         assert (report["summary"]["most_sensitive_variables"], "idle" in report["warnings"][0]) == (
-            ["tries", "failure"],
+            ["tries", "failure"] if sweep else ["failure", "tries"],
             True,
         )
 
@@ -288,3 +288,16 @@ def test_a_replay_takes_a_seed_of_zero_and_a_setting_keeps_its_kind(kit):
     simulate(kit, RETRIES, "--save-as", "a", "--seed", 7)
     assert not kit.json("simulate", "--replay", "a", "--seed", 0)["identical"]
     assert repr(kit.json("simulate", "--replay", "a", "--variables", "failure=1")["variables"]["failure"]) == "1.0"
+
+
+@pytest.mark.parametrize("kind", [int, float])
+def test_the_ranking_does_not_depend_on_how_a_number_is_typed(kit, kind):
+    spec = {
+        "description": "A shop.",
+        "state": {"sold": 0},
+        "max_steps": 1,
+        "events": [],
+        "outcomes": {"profit": "price - 5 * cost"},
+    }
+    spec["variables"] = {"cost": kind(1), "price": kind(30)}
+    assert simulate(kit, spec)["summary"]["most_sensitive_variables"] == ["price", "cost"]

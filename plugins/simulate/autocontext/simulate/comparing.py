@@ -63,7 +63,7 @@ def compare(app: App, *names: str) -> Comparison:
         variable_deltas=changes,
         dimension_deltas=deltas,
         likely_drivers=tuple(_drivers(old, new)) if main and main[1].beyond_noise else (),
-        summary=f"From {left.id} to {right.id}: "
+        summary=f"From {left.name} ({left.id}) to {right.name} ({right.id}): "
         + ("{} changed by {}.".format(*main) if main else "they have no outcome in common."),
     )
 

@@ -1,6 +1,7 @@
 """`simulate`."""
 
 import asyncio
+import itertools
 import re
 import secrets
 from base64 import b64decode, b64encode
@@ -13,7 +14,7 @@ import numpy as np
 
 from autocontext.artifacts import Artifacts
 from autocontext.calls import BatchOptions, Ceiling, RoleModel, Roles, Session
-from autocontext.errors import InputError
+from autocontext.errors import CallError, InputError
 from autocontext.knowledge import checked_name
 from autocontext.operations import Call, Result, param
 from autocontext.records import Json, digest
@@ -166,7 +167,15 @@ class _Work:
             spec = specs.placeholder(params.description, wanted)
         else:
             self.warnings.append("A model wrote this spec. Read it before you rely on its figures.")
-            spec = await specs.drafted(model, params.description, wanted, played=params.agent)
+            attempts = itertools.count(1)
+            self.session.on_call = lambda: self.call.listener.say(f"Checking draft {next(attempts)}.")
+            try:
+                spec = await specs.drafted(model, params.description, wanted, played=params.agent)
+            except CallError as error:
+                raise CallError(
+                    f"{error} Use a stronger model, or --spec with an edited copy of {specs.EXAMPLE}"
+                ) from error
+            self.session.on_call = lambda: None
         # An earlier spec of this name may have the user's edits in it.
         names = (f"{SAVED}/{name}/spec{f'-{number}' * (number > 1)}.yaml" for number in range(1, 10**6))
         free = next(file for file in names if not (folder / file).exists())

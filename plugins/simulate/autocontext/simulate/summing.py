@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
+import attrs
 import numpy as np
 
 from autocontext.promotion import ALPHA, Difference, Estimate
@@ -29,8 +30,10 @@ def by_run(values: Values, seed: int) -> dict[str, float]:
 
 def summed(recipe: Recipe, runner: Runner, values: Values) -> tuple[Summary, Sweep | None]:
     usual, *swept = _figures(runner, points_of(recipe.sweep), values)
-    effects = _across(recipe, values[1:, :, 0]) if swept else () if recipe.scripts else _nudged(recipe, runner)
-    ranked = tuple(sorted(effects, key=lambda effect: -abs(effect.change.delta)))
+    if swept:
+        ranked = tuple(sorted(_across(recipe, values[1:, :, 0]), key=lambda effect: -abs(effect.change.delta)))
+    else:
+        ranked = () if recipe.scripts else tuple(sorted(_nudged(recipe, runner), key=_leverage, reverse=True))
     scored = [found for found in swept if found.score is not None]
     at = f" at {spell(recipe.spec.variables)}" * bool(recipe.spec.variables)
     summary = Summary(
@@ -90,3 +93,9 @@ def _nudged(recipe: Recipe, runner: Runner) -> Iterator[Effect]:
         except SpecError:
             continue  # The user did not ask for that value.
         yield Effect(name, low, high, Difference.of(by_run(sides[0], recipe.seed), by_run(sides[1], recipe.seed)))
+
+
+def _leverage(effect: Effect) -> float:
+    """Its change for a move of 10% each way, so that a small whole number, which moves further, gains nothing."""
+    _, low, high, change = attrs.astuple(effect, recurse=False)
+    return float(abs(change.delta * (1 if isinstance(low, bool) else NUDGE * (high + low) / (high - low))))
