@@ -9,7 +9,9 @@ def refund(customer: str, euros: int) -> str:
 
 
 def cashier():
-    return create_agent(actions=[refund], policy=Policy(tenant_argument="customer"), approve="later", storage=True)
+    return create_agent(
+        name="refunds", actions=[refund], policy=Policy(tenant_argument="customer"), approve="later", storage=True
+    )
 
 
 with cashier() as agent:

@@ -21,5 +21,5 @@ with create_agent("Answer with only the figure.", name="parts", actions=[scales,
     print(solve("Weigh parts.", rows, name="parts", program=agent, iterations=2, max_calls=130).render())
 
     # It takes up what was proven, and searches again after every 100 new cases.
-    worker = TaskAgent(agent, "Weigh parts.", scorer="exact")
+    worker = TaskAgent(agent, "Weigh parts.", name="parts", scorer="exact")
     print("Score:", worker.forward("What does part 100 weigh?", expected="300 kg").score)

@@ -37,6 +37,7 @@ def test_a_pending_approval_survives_a_restart(stage, pay, paid, approved):
     looked = []
     options = {
         "actions": [pay, define_action(lambda: looked.append(1), name="look")],
+        "name": "clerk",
         "approve": "later",
         "storage": True,
     }
@@ -169,7 +170,7 @@ def test_a_secret_is_not_in_an_events_data(stage):
 
 def test_a_decision_keeps_the_grants_of_its_task(stage, pay, paid):
     stage.script(call("pay"))
-    first, second = (stage.agent(approve="later", storage=True) for _ in range(2))
+    first, second = (stage.agent(name="clerk", approve="later", storage=True) for _ in range(2))
     [waiting] = first.send("Go.", tools=[pay]).pending
     with pytest.raises(InputError, match="again"):
         second.decide(waiting, True)
@@ -182,3 +183,8 @@ def test_an_agents_own_program_is_not_given_a_workspace_whose_rules_it_would_ign
     create_agent(llm="claude-cli", workspace=local_workspace(".")).close()
     with pytest.raises(InputError, match="keeps its own tools"):
         create_agent(llm="claude-cli", workspace=local_workspace(".").restricted(read_only=True))
+
+
+def test_a_child_cannot_trade_its_parents_tenant_guard_for_another():
+    with pytest.raises(InputError, match="org"):
+        Policy(tenant_argument="user").within(Policy(tenant_argument="org"))

@@ -113,3 +113,10 @@ def test_forgetting_takes_the_childrens_messages_too(stage, kit):
     session.run_child_task("A secret.").result()
     session.forget()
     assert kit.app().store.read(SCHEMA).table("agents_messages").count == 0
+
+
+def test_one_agent_is_not_shown_the_session_of_another(stage):
+    stage.script()
+    stage.agent(name="payroll", storage=True).send("It is 90k.", session="ada")
+    with pytest.raises(InputError, match="payroll"):
+        stage.agent(name="shop", storage=True).send("Hello.", session="ada")

@@ -282,3 +282,9 @@ def test_a_crash_is_no_baseline(kit):
     attempt(kit, "none", "crash")
     attempt(kit, 100)
     assert "From 100 to 100" in kit.run("experiment", "dashboard").stdout
+
+
+def test_a_change_that_was_committed_by_hand_is_not_discarded_in_name_only(kit, begun):
+    kit.write("src/size", "130")
+    git("commit", "-m", "By hand", "src/size")
+    assert "git revert" in attempt(kit, 130, "discard").stderr

@@ -127,3 +127,11 @@ def test_a_members_own_ceiling_holds_inside_a_flow(stage, server):
 def test_workers_do_not_share_messages_by_accident(stage):
     with pytest.raises(InputError, match="`name`"):
         Pack().add(stage.agent(), listens="in")
+
+
+def test_a_message_that_sends_its_worker_in_circles_holds_up_no_other():
+    pack = Pack().add(loop(str.upper, until=str.isupper, max_rounds=2), name="shout", listens="in", publishes="out")
+    for text in ("123", "hi"):
+        pack.publish("in", text)
+    pack.start().result()
+    assert (pack.messages("out"), [failed.text for failed in pack.failed()]) == (["HI"], ["123"])

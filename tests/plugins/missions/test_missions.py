@@ -1,6 +1,7 @@
 """The first tier runs these unconfined, and the second in the real sandbox."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -235,9 +236,38 @@ def test_a_generic_mission_starts_from_the_files_of_the_one_that_it_depends_on(k
 
     stage.improvise(reply)
     campaign, needs = kit.json("campaign", "create", "--name", "Both")["id"], ()
-    for name in ("plan", "draft"):
+    for name in ("test-plan.md", "draft"):
         made = kit.json("mission", "create", "--goal", name, *UNCONFINED)
         kit.json("campaign", "add", "--id", campaign, "--mission-id", made["id"], *needs)
         needs = "--depends-on", made["id"]
     kit.json("campaign", "run", "--id", campaign)
-    assert git("-C", made["repo_path"], "ls-tree", "--name-only", f"autoctx/{made['id']}").split() == ["draft", "plan"]
+    assert git("-C", made["repo_path"], "ls-tree", "--name-only", f"autoctx/{made['id']}").split() == [
+        "draft",
+        "test-plan.md",
+    ]
+
+
+def test_dirty_work_is_taken_without_its_secrets(kit, agent):
+    commit(kit, BROKEN)
+    agent({"calc.py": FIXED})
+    kit.write(".env", "KEY=1")
+    done = run(kit, create(kit, *UNCONFINED, "--include-dirty"))
+    assert ".env" not in git("ls-tree", "--name-only", done["branch"]).split()
+
+
+def test_a_step_that_times_out_is_not_taken_to_be_free(kit):
+    commit(kit, BROKEN)
+    kit.write(".config/claude", '#!/bin/sh\necho "# $$" >> calc.py; sleep 9').chmod(0o755)
+    kit.setenv(PATH=f"{kit.folder}/.config:{os.environ['PATH']}", AUTOCONTEXT_TIMEOUT="1")
+    done = run(kit, create(kit, *UNCONFINED, "--provider", "claude-cli", "--max-cost", 1))
+    assert (done["status"], done["steps"], done["cost_usd"]) == ("budget_exhausted", 1, None)
+
+
+def test_an_id_needs_no_flag_and_each_step_is_on_record(kit, agent):
+    commit(kit, BROKEN)
+    agent({"calc.py": FIXED})
+    assert kit.json("mission", "run", mission := create(kit, *UNCONFINED))["status"] == "completed"
+    [session] = kit.json("runtime-sessions", "list")["sessions"]
+    assert session["session_id"].startswith(mission)
+    assert "write_file" in kit.run("runtime-sessions", "timeline", session["session_id"]).stdout
+    assert "--bogus" in json.loads(kit.run("mission", "list", "--bogus", "--json").stderr)["error"]

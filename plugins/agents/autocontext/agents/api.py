@@ -1,7 +1,7 @@
 from autocontext.agents.actions import Action, ActionCall, ActionResult, as_text, define_action
 from autocontext.agents.agent import Agent, Conversation, create_agent
 from autocontext.agents.handlers import discover_handlers, invoke_handler, load_handler
-from autocontext.agents.jobs import Event, Job, Listener, Result, enclosing_job
+from autocontext.agents.jobs import Event, Job, Listener, Result, StuckError, enclosing_job
 from autocontext.agents.mcp import McpServer, connect_mcp
 from autocontext.agents.policy import Approval, Policy
 from autocontext.agents.presets import (
@@ -29,6 +29,7 @@ __all__ = [
     "Policy",
     "RemoteMemory",
     "Result",
+    "StuckError",
     "Task",
     "as_text",
     "connect_mcp",

@@ -59,7 +59,7 @@ class Context:
 
     async def init(self, **options: Any) -> Runtime:
         """An agent with stored sessions, closed when the handler ends. `options` are those of `create_agent`."""
-        usual = {"storage": True, "workspace": self.workspace, "environ": self.env}
+        usual = {"name": self.handler, "storage": True, "workspace": self.workspace, "environ": self.env}
         agent = await invoke(create_agent, **usual | self._options | options)
         return Runtime(await self._cleanup.enter_async_context(agent), self)
 

@@ -171,7 +171,8 @@ class Harness:
         if self.workspace and "agent" in model.features:
             if not ("confined" in model.features or self.policy.profile == "trusted"):
                 raise InputError(
-                    f'{model.ref.provider} cannot be kept to a workspace. If you accept that, give policy="trusted".'
+                    f"{model.ref.provider} cannot be kept to a workspace. "
+                    'If you accept that, give policy="trusted" or, to a mission, --sandbox none.'
                 )
             if self.settings.sandbox or self._has_rules_of_its_own or not self.policy.leaves_agents_alone:
                 raise InputError(

@@ -58,10 +58,12 @@ class Histories:
             "INSERT OR IGNORE INTO agents_sessions (id, tenant, agent) VALUES (?, ?, ?)", [session, tenant, agent]
         )
         db.commit()
-        sql = "SELECT tenant, summary, first_kept, native, checkout FROM agents_sessions WHERE id = ?"
-        owner, summary, first_kept, native, checkout = db.execute(sql, [session]).fetchone()
+        sql = "SELECT tenant, agent, summary, first_kept, native, checkout FROM agents_sessions WHERE id = ?"
+        owner, keeper, summary, first_kept, native, checkout = db.execute(sql, [session]).fetchone()
         if owner != tenant:
             raise InputError(f"The session {session!r} belongs to another tenant.")
+        if keeper != agent:
+            raise InputError(f"The session {session!r} is that of the agent {keeper!r}. Give {agent!r} another.")
         sql = "SELECT message FROM agents_messages WHERE session = ? AND number >= ? ORDER BY number"
         messages = [loads(text, Message) for (text,) in db.execute(sql, [session, first_kept])]
         return History(self.store, session, tenant, messages, summary, first_kept, native, checkout)

@@ -11,6 +11,7 @@ import attrs
 from autocontext import logs
 from autocontext.agents.policy import Approval, Policy
 from autocontext.calls import DEFAULT_MAX_COST, Ceiling, RoleModel, Session, Tally, total_cost
+from autocontext.errors import BudgetError
 from autocontext.models import Reply, ToolCall, Usage
 from autocontext.operations import Call
 from autocontext.plugins import FOREIGN_FAILURES, describe
@@ -20,6 +21,10 @@ from autocontext.workspace import Workspace
 
 State = Literal["working", "input_required", "completed", "cancelled", "failed"]
 MAX_DEPTH = 4
+
+
+class StuckError(BudgetError):
+    """A task has gone round too many times. Unlike a spent budget, that says something of the task."""
 
 
 @attrs.frozen

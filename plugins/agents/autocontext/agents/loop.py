@@ -9,14 +9,14 @@ import attrs
 from autocontext.agents.actions import Action
 from autocontext.agents.compaction import compact, is_due
 from autocontext.agents.history import History
-from autocontext.agents.jobs import Job, Result
+from autocontext.agents.jobs import Job, Result, StuckError
 from autocontext.agents.settings import Limits
 from autocontext.agents.telemetry import span
 from autocontext.agents.toolbox import Toolbox
 from autocontext.calls import RoleModel, decoded
-from autocontext.errors import BudgetError, CallError
+from autocontext.errors import CallError
 from autocontext.extensions import Bus
-from autocontext.models import NEW_SESSION, Message, Reply, Request
+from autocontext.models import NEW_SESSION, Message, Reply, Request, Usage
 from autocontext.records import schema_of, structure
 from autocontext.redaction import without_secrets
 
@@ -69,7 +69,7 @@ class Loop:
                 return result
             if step < self.limits.max_steps:
                 await self._step(template)
-        raise BudgetError(
+        raise StuckError(
             f"{self.job.source} has taken {self.limits.max_steps} steps without an answer. Raise max_steps."
         )
 
@@ -104,7 +104,12 @@ class Loop:
         job = self.job
         on_text = (lambda text: job.emit("text", text=text)) if own and job.streamed else None
         with span("chat", self.model.name) as opened:
-            reply = await self.model.complete(request, on_text, self._fit if own else None)
+            try:
+                reply = await self.model.complete(request, on_text, self._fit if own else None)
+            except CallError as error:
+                if error.billable and "agent" in self.model.features:
+                    job.add(1, Usage(), None)  # It may have worked for minutes, and never said what that cost.
+                raise
             opened.set_attributes(
                 {
                     "gen_ai.usage.input_tokens": reply.usage.tokens_in,

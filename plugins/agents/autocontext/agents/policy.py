@@ -69,6 +69,8 @@ class Policy:
 
     def within(self, outer: "Policy") -> "Policy":
         """No child may do what its parent may not."""
+        if outer.tenant_argument and self.tenant_argument not in ("", outer.tenant_argument):
+            raise InputError(f"A child's tenant_argument must be its parent's, {outer.tenant_argument!r}.")
         return Policy(
             min(self.profile, outer.profile, key=get_args(Profile).index),
             ask=self.ask + outer.ask,
@@ -98,5 +100,5 @@ class Approval:
 
 def protect_if_secret(name: str, value: str) -> None:
     """By the name of its variable or header. KEYWORDS and AUTHOR are no secrets."""
-    if re.search(r"(?i:auth|authorization|key|token|secret|password)[sS]?(?![a-z])(?!(?<=[A-Z])[A-Z])", name):
+    if re.search(r"(?i:auth$|authorization|key|token|secret|password)[sS]?(?![a-z])(?!(?<=[A-Z])[A-Z])", name):
         protect(value.removeprefix("Bearer "))

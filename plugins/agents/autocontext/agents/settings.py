@@ -73,6 +73,9 @@ class Settings:
                 isinstance(self.mcp, Sequence) and all(isinstance(s, McpServer) for s in self.mcp)
             ),
             "memory is an object, such as LocalMemory(PATH)": isinstance(self.memory, str | os.PathLike),
+            "Stored approvals are found by the agent's name, so give it one": (
+                self.approve == "later" and self.storage is True and self.name == "agent"
+            ),
             "A worktree needs a workspace": self.worktree and self.workspace is None,
         }
         for rule in (rule for rule, broken in mistakes.items() if broken):

@@ -167,6 +167,11 @@ async def log(params: Log, call: Call) -> Logged:
         elif paths:
             saved = await desk.discard(paths, len(journal.entries) + 1)
             notes.append(f"Restored {_named(paths)}. To get the change back: git restore --source {saved} -- PATH")
+        elif committed := (await _committed_by_hand(desk))[1]:
+            raise InputError(
+                f"The change to {_named(committed)} is committed, so it would stay. Undo it with git revert and log "
+                "again, or make it the baseline with experiment init."
+            )
         metrics = (params.metrics or {}) | (last.reading.metrics if last else {})
         entry = journal.add(
             await desk.git.line("rev-parse", "HEAD"), metric, metrics, status, params.description, params.asi
@@ -187,17 +192,9 @@ async def _require_better(desk: Desk, paths: Sequence[str]) -> str:
         raise InputError(
             f"Keep is refused: the {'checks' if last.checks_failed else 'benchmark'} failed. Log it as {fitting}."
         )
-    if not (kept := [entry for entry in desk.journal.current if entry.status == "keep"]):
+    if not desk.journal.baseline:
         return "This is the baseline."
-    incumbent = await desk.incumbent()
-    if not paths:
-        # The change may have been committed by hand.
-        with suppress(InputError):
-            incumbent = await desk.git.line(
-                "rev-parse", "--verify", "--end-of-options", f"{kept[-1].commit}^{{commit}}"
-            )
-            paths = await desk.git.differing(incumbent, "HEAD")
-        paths = [path for path in paths if desk.is_experiments(path) and path not in await desk.git.uncommitted()]
+    incumbent, paths = (await desk.incumbent(), paths) if paths else await _committed_by_hand(desk)
     if not paths:
         raise InputError(
             "Keep is refused: no file in scope has changed. Name any other as --file, or log it as discard."
@@ -208,6 +205,16 @@ async def _require_better(desk: Desk, paths: Sequence[str]) -> str:
         desk.save(last=attrs.evolve(last, refusal=said))
         raise InputError(f"Keep is refused. {said} Log it as discard.")
     return said
+
+
+async def _committed_by_hand(desk: Desk) -> tuple[str, list[str]]:
+    """The commit that was last kept, and the files in scope that commits have changed since."""
+    for kept in [entry for entry in desk.journal.current if entry.status == "keep"][-1:]:
+        with suppress(InputError):
+            commit = await desk.git.line("rev-parse", "--verify", "--end-of-options", f"{kept.commit}^{{commit}}")
+            changed, dirty = await desk.git.differing(commit, "HEAD"), await desk.git.uncommitted()
+            return commit, [path for path in changed if desk.is_experiments(path) and path not in dirty]
+    return "", []
 
 
 def _config(desk: Desk) -> Config:

@@ -131,7 +131,7 @@ class Run:
             raise InputError(f"The step before {step.name} gave it nothing to work on.")
         if self.store.durable:
             # An agent that stores its sessions goes on from its own last step.
-            session = step.session(f"flow:{self.id}{self.path}", tenant=self.job.tenant)
+            session = step.session(f"flow:{self.id}{self.path}:{digest(message)[:8]}", tenant=self.job.tenant)
             task = step.resume(session.id, **options) if session.messages() else session.prompt(message, **options)
         else:
             task = step.start(message, **options)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from autocontext import background
-from autocontext.agents import Job, Listener, Result, Task, enclosing_job
+from autocontext.agents import Job, Listener, Result, StuckError, Task, enclosing_job
 from autocontext.app import App
 from autocontext.calls import fan_out
 from autocontext.errors import BudgetError, InputError, ProviderError
@@ -102,6 +102,8 @@ class Pack:
         holding = asyncio.create_task(keep_hold())
         try:
             output = await Run(job, Store(None), worker.name).step(held.message, worker.step, held.text)
+        except StuckError as error:
+            topics.fail(held, str(error))
         except (BudgetError, ProviderError, asyncio.CancelledError):
             # No fault of the message's.
             topics.release(held)

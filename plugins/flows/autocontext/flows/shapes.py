@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
-from autocontext.agents import Action, Agent, as_text, define_action
+from autocontext.agents import Action, Agent, StuckError, as_text, define_action
 from autocontext.background import invoke
 from autocontext.calls import fan_out
-from autocontext.errors import BudgetError, InputError
+from autocontext.errors import InputError
 from autocontext.flows.flow import Flow, Run, Step, name_of
 
 AT_ONCE = 16
@@ -59,7 +59,7 @@ def loop(
                 run.job.emit("flow-terminated", reason="until", round=number)
                 return message
         run.job.emit("flow-terminated", reason="max_rounds", round=max_rounds)
-        raise BudgetError(f"{name} did not meet its condition in {max_rounds} rounds.")
+        raise StuckError(f"{name} did not meet its condition in {max_rounds} rounds.")
 
     return Flow(name, (step,), work, description)
 
@@ -80,7 +80,7 @@ def swarm(*agents: Agent, max_handoffs: int = 10, name: str = "swarm", descripti
             run.job.emit("handoff", to=target, by=current.name, note=note)
             message, current = f"{message}\n\nNote from {current.name}: {note}", members[target]
         run.job.emit("flow-terminated", reason="max_handoffs")
-        raise BudgetError(f"{name} handed its task on {max_handoffs} times without an answer.")
+        raise StuckError(f"{name} handed its task on {max_handoffs} times without an answer.")
 
     return Flow(name, _some(agents), work, description)
 

@@ -90,6 +90,8 @@ class Driver:
         try:
             while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
                 mission = self.missions.change(self.mission_id, spent=self._spent)
+                doing = f"{mission.name}, {count(mission.spent.calls, 'call')}"
+                self.call.listener.progress(mission.spent.steps, mission.allowance.max_steps, doing)
                 if mission.state != "running":
                     return mission.state, mission.reason
                 if mission.spent.seconds > 60 * mission.allowance.max_minutes:
@@ -177,7 +179,6 @@ class Driver:
         dropped = f" (without its edits to {', '.join(step.undone[:5])})" if step.undone and step.commit else ""
         said = abridge(" ".join(re.sub(r"[-=_]{5,}", "", step.verdict.said).split()), 160)
         self.call.listener.say(f"{mission.name}, {fate}{dropped}: {said}")
-        self.call.listener.progress(step.number, mission.allowance.max_steps, mission.name)
         return step
 
     def _ending(self, mission: Mission, steps: list[Step]) -> Ending | None:
@@ -204,7 +205,8 @@ class Driver:
         agent: Agent = await background.invoke(
             create_agent,
             INSTRUCTIONS,
-            name="worker",
+            name=mission.id,
+            storage=self.call.app.store.path,
             llm=self._model_options().choice(self.call.app.settings),
             workspace=bench.workspace,
             policy="trusted" if mission.confinement.sandbox == "none" else "workspace",
@@ -216,9 +218,11 @@ class Driver:
             await agent.__aexit__()
             raise InputError(f"The price of {model.ref} is unknown, so --max-cost cannot be kept. Use --max-steps.")
         limits = mission.allowance
-        money = (
-            f"${limits.usd:g}" if model.priced or "agent" in model.features else "any cost, since its price is unknown"
-        )
+        money = f"${limits.usd:g}"
+        if not model.priced:
+            money = (
+                f"{money} if it reports its cost" if "agent" in model.features else "any cost, as its price is unknown"
+            )
         self.call.listener.say(
             f"{model.ref} works on {mission.branch}, for up to {count(limits.max_steps, 'step')}, "
             f"{limits.max_minutes:g} minutes and {money}."

@@ -1,5 +1,6 @@
 """`mission` and `meta`."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -109,6 +110,7 @@ class Status(Result):
     def render(self) -> str:
         cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:.2f}"
         review = f"git -C {self.repo_path} diff HEAD...{self.branch}" * bool(self.kept)
+        raised = "".join(f" {flag} MORE" for flag in re.findall(r"Raise (--[\w-]+)", self.reason)[:1])
         lines = [
             ("Mission", f"{self.id}: {self.name}"),
             ("Status", f"{self.status.replace('_', ' ')}. {one_line(self.reason, 400)}"),
@@ -120,7 +122,7 @@ class Status(Result):
             ),
             *(("Note", note) for note in self.notes),
             ("Review", review),
-            ("Next", "" if self.status in (*OVER, "running") else f"autoctx mission run --id {self.id}"),
+            ("Next", "" if self.status in (*OVER, "running") else f"autoctx mission run --id {self.id}{raised}"),
         ]
         return aligned(line for line in lines if line[1])
 

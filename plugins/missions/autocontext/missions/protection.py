@@ -65,7 +65,8 @@ async def protected(mission: Mission, inside: str, git: Git) -> Callable[[str], 
     """
     scripts = {*await _reporters(mission, git), *await _scripts_run(mission, inside, git)}
     own = (f"/{script}" for script in scripts.difference(normpath(path).lstrip("/") for path in mission.scope))
-    guarded, freed, in_scope = map(matches_any, ([*CHECKS, *own], mission.allow, mission.scope))
+    usual = CHECKS if mission.checks or mission.measure else ()
+    guarded, freed, in_scope = map(matches_any, ([*usual, *own], mission.allow, mission.scope))
     named = matches_any(mission.protect)
     return lambda path: (
         named(path) or (guarded(path) and not freed(path)) or (bool(mission.scope) and not in_scope(path))

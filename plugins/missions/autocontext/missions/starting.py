@@ -14,7 +14,7 @@ from autocontext.missions.records import SCHEMA, Allowance, Confinement, Mission
 from autocontext.operations import Call, param
 from autocontext.redaction import without_secrets
 from autocontext.text import count, one_line
-from autocontext.workspace import Git, matches_any
+from autocontext.workspace import SECRETS, Git, matches_any
 
 USUAL_STEPS, USUAL_MINUTES = 20, 480
 EXPERIMENT_FILES = ("autoresearch.*", ".auto", ".autoresearch-active")
@@ -78,6 +78,9 @@ async def new_mission(
     is_bookkeeping = matches_any(EXPERIMENT_FILES)
     dirty = [path for path in dirty if not (path.endswith("/") or is_bookkeeping(path))]
     if dirty and params.include_dirty:
+        secret = set(filter(matches_any(SECRETS), dirty)).difference(await git.uncommitted(untracked=False))
+        notes += [f"{path} is left out, since it may hold secrets." for path in sorted(secret)]
+        dirty = [path for path in dirty if path not in secret]
         base = await git.commit(await git.tree_of(base, dirty), base, "Work that was not committed\n")
     elif dirty:
         notes.append(

@@ -66,8 +66,7 @@ class TaskAgent:
                 'effect="read", or pass repeatable=True if that is harmless.'
             )
         self.agent, self.reports = agent, list[Report]()
-        # Agents with no name must not learn from each other's cases.
-        usual_name = f"agent-{digest(goal)[:8]}" if agent.name == "agent" else agent.name
+        usual_name = f"{agent.name}-{digest(goal)[:8]}"  # Agents of one name must not learn from each other's cases.
         self._name, self._goal, self._every = search.pop("name", usual_name), goal, every
         self._search: dict[str, Any] = {"scorer": scorer, "rubric": rubric, **search}
         self._app, self._improving = App(), threading.Lock()
