@@ -26,6 +26,22 @@ from autocontext.text import printable
 INTERRUPTED = 130
 
 
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """An id may come first without its flag, as it does wherever it is an argument."""
+        takes_id = any("--id" in param.opts for param in self.params)
+        if takes_id and args and args[0][:1] != "-" and not any(isinstance(p, click.Argument) for p in self.params):
+            args = ["--id", *args]
+        as_json = "--json" in args and ctx.parent is not None
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if not as_json:
+                raise
+            with reporting_errors(as_json):
+                raise InputError(error.format_message()) from error
+
+
 def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
     if isinstance(entry, Offer):
         command: click.Command = plugins.load(entry)
@@ -53,7 +69,7 @@ def command_for(entry: Op | Offer, plugins: Plugins) -> click.Command:
     if isinstance(operation.result, type) and issubclass(operation.result, Documented):
         layouts = click.Choice(["json", "pretty", "table"])
         params.append(click.Option(["--output", "layout"], type=layouts, help="json prints the bare record."))
-    return click.Command(entry.name.split()[-1], callback=run, params=params, help=operation.description)
+    return _Command(entry.name.split()[-1], callback=run, params=params, help=operation.description)
 
 
 def options_of(params: type[Any]) -> list[click.Parameter]:

@@ -70,6 +70,10 @@ class Result:
         """The result as a person reads it."""
         raise NotImplementedError
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """For notebooks."""
+        printer.text(self.render())
+
     @property
     def exit_code(self) -> int:
         return 0
@@ -109,7 +113,7 @@ def parameters(arguments: Mapping[str, object], kind: type[P]) -> P:
         return structure(dict(arguments), kind)
     except ValueError as error:
         known = f". It takes: {', '.join(attrs.fields_dict(cast(Any, kind)))}." if "extra fields" in str(error) else ""
-        raise InputError(f"Invalid arguments: {error}{known}") from error
+        raise InputError(f"Invalid arguments: {error}{known}") from None
 
 
 @attrs.frozen

@@ -1,6 +1,7 @@
 """Shows a running operation on stderr."""
 
 import sys
+import time
 from typing import TYPE_CHECKING, NoReturn
 
 from autocontext.operations import Listener
@@ -10,17 +11,24 @@ from autocontext.text import printable
 if TYPE_CHECKING:
     from tqdm import tqdm
 
+QUIET_SECONDS = 20
+"""A log or a notebook has no bar, so it gets a line this often."""
+
 
 class Terminal(Listener):
     def __init__(self) -> None:
         self._bar: tqdm[NoReturn] | None = None
+        self._last_said = time.monotonic()
 
     def say(self, text: str) -> None:
+        self._last_said = time.monotonic()
         write = print if self._bar is None else self._bar.write
         write(printable(without_secrets(text)), file=sys.stderr)
 
     def progress(self, done: int, total: int, activity: str) -> None:
         if not sys.stderr.isatty():
+            if time.monotonic() - self._last_said > QUIET_SECONDS:
+                self.say(f"{activity}: {done:,} of {total:,}")
             return
         if self._bar is None:
             from tqdm import tqdm

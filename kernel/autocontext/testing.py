@@ -130,6 +130,7 @@ def kit(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Kit]:
     monkeypatch.setenv("AUTOCONTEXT_CONFIG_DIR", str(tmp_path / ".config"))
     monkeypatch.setenv("AUTOCONTEXT_DISCOVER", "keys")
     monkeypatch.setenv("AUTOCONTEXT_CACHE_DIR", str(tmp_path / ".cache"))
+    monkeypatch.setattr("autocontext.redaction._known", set())  # Or one test's secrets would be masked in the next.
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     made = Kit(tmp_path, monkeypatch)

@@ -88,4 +88,4 @@ def figure(number: float, sign: str = "") -> str:
 
 def without_thinking(reply: str) -> str:
     """Some servers leave a model's reasoning at the start of its reply."""
-    return re.sub(r"(?s)\A\s*<think>.*?</think>", "", reply).strip()
+    return re.sub(r"(?s)\A\s*<think>.*?(?:</think>|\Z)", "", reply).strip()

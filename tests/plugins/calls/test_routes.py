@@ -78,3 +78,5 @@ def test_a_login_with_its_own_address_and_key_is_not_sent_the_providers_key(kit)
     kit.write(".config/credentials.json", json.dumps({"providers": {"openai": {"apiKey": "its", "baseUrl": HERE}}}))
     kit.setenv(OPENAI_API_KEY="open")
     assert resolve(kit, provider="openai") == ("openai", HERE, "its")
+    resumed = Roles(kit.app(), ModelOptions()).pinned("competitor", ModelRef("openai", "m", HERE))
+    assert asyncio.run(resumed).api_key == "its"

@@ -6,7 +6,7 @@ from autocontext.errors import CallError, InputError
 from autocontext.evolve.comparisons import contains, word_overlap
 from autocontext.evolve.scoring import choose_scorer, make_scorer
 from autocontext.operations import Call
-from autocontext.retrieval.index import terms_of
+from autocontext.retrieval import Index
 from autocontext.scenario import Case
 
 
@@ -97,4 +97,9 @@ def test_a_remote_caller_may_use_only_the_projects_own_functions(kit):
 
 
 def test_a_vowel_sign_is_part_of_its_word():
-    assert (word_overlap("दिल", "दाल"), contains("कमी", "कम"), terms_of("किताब")) == (0, False, "किताब")
+    assert (word_overlap("दिल", "दाल"), contains("कमी", "कम"), Index(["दिल", "दाल"]).search("दाल", 5)) == (
+        0,
+        False,
+        [1],
+    )
+    assert contains("➡️north", "north")

@@ -5,6 +5,7 @@ import pytest
 
 from autocontext.errors import RejectedError
 from autocontext.knowledge import load
+from autocontext.models import Reply
 from tests.world import jsonl, learns_from_examples, learns_from_lessons, learns_nothing, parcels
 
 NEW = parcels(60, start=1000)
@@ -96,9 +97,14 @@ def test_a_check_judges_on_the_scale_of_the_run(kit, solve):
     model = kit.model(lambda request: verdict if "judge" in request.messages[0].content else "north")
     kit.json(*solve, "--rubric", "Be right.", "--scorer", "judge")
     kit.json("feedback", "add", "depots", "--output", "Somewhere", "--score", 0.1, "--notes", "Too vague.")
+    kit.setenv(AUTOCONTEXT_JUDGE_MODEL="strict")
     kit.json("run", "depots")
     kit.json("export", "depots", "--output", "depots.bundle.json")
-    kit.json("check", "depots.bundle.json", "--data", kit.write("new.jsonl", jsonl(parcels(5, 1000))))
+    kit.setenv(AUTOCONTEXT_JUDGE_MODEL="")
+    kit.json(
+        "check", "depots.bundle.json", "--data", kit.write("new.jsonl", jsonl(parcels(5, 1000))), "--model", "cheap"
+    )
+    assert model.requests[-1].model == "strict"
     assert "Too vague." in model.requests[-1].messages[1].content
 
 
@@ -107,8 +113,22 @@ def test_a_win_in_a_sandbox_is_no_proof_outside_it(kit, solve):
     kit.json(*solve, "--iterations", 1)
     kit.model(learns_from_lessons)
     sandbox = kit.json("sandbox", "create", "depots")["sandbox_id"]
-    assert kit.json("run", "depots", "--sandbox", sandbox, "--model", "better")["verdict"] == "promoted"
+    report = kit.json("run", "depots", "--sandbox", sandbox, "--model", "better")
+    assert (report["verdict"], kit.json("show", report["run_id"])["proven"]) == ("promoted", False)
     [*_, winner] = kit.json("candidate", "list", "--scenario", "depots")["candidates"]
     refused = kit.run("promotion", "apply", winner["id"], "--to", "active", "--env", "live")
     assert "is experimental" in refused.stderr
     assert list(kit.folder.glob(".autocontext/state/**/live.json")) == []
+
+
+def test_a_file_with_no_answers_is_answered_and_not_scored(kit, solve):
+    kit.model(learns_nothing)
+    kit.json(*solve, "--iterations", 1)
+    for table in ("input,expected\nEggs,\n", "text,received\nEggs,2026-04-17\n"):
+        answers = kit.json("apply", "depots", "--data", kit.write("new.csv", table))
+        assert (answers["outputs"], answers["score"]) == (["west"], None)
+
+
+def test_reasoning_that_was_cut_off_is_no_answer(kit, solve):
+    kit.model(lambda request: Reply("<think>It could be north", stop="truncated"))
+    assert "used up its tokens" in kit.run(*solve, "--scorer", "contains").stderr

@@ -340,3 +340,9 @@ def test_extensions_hear_a_run_and_their_context_ships(kit, solve):
     assert {"generation_start", "generation_end", "before_provider_request", "after_provider_response"} < set(heard)
     assert load("depots").messages("x")[0]["content"].startswith("Be sure.")
     assert any("# hint\nCargo!" in request.messages[1].content for request in provider.requests)
+
+
+def test_a_budget_too_small_for_one_edit_is_called_that_before_and_after(kit, solve):
+    kit.model(learns_from_lessons)
+    assert "before one edit" in kit.run(*solve, "--max-calls", 20, "--dry-run").stdout
+    assert kit.json(*solve, "--max-calls", 20)["next_command"] == "autoctx run depots --max-calls 40"

@@ -15,7 +15,7 @@ class ModelOptions:
     model: str = param("Model name.", "", metavar="NAME")
     base_url: str = param("The provider's address.", "", metavar="URL", local_only=True)
     api_key: str = param("The provider's key, if the environment has none.", "", metavar="KEY", local_only=True)
-    effort: str = param("How hard a reasoning model thinks, such as low or high.", "", metavar="LEVEL")
+    effort: str = param("How hard a reasoning model thinks, such as low, high or default.", "", metavar="LEVEL")
     max_tokens: int | None = param("Longest reply. The default depends on the provider.", None, minimum=1)
 
     def choice(self, settings: Settings) -> dict[str, object]:

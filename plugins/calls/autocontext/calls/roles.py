@@ -116,7 +116,9 @@ def _outranking(route: Route) -> str:
 
 
 def _with_effort(route: Route, effort: str) -> Route:
-    return attrs.evolve(route, ref=attrs.evolve(route.ref, effort=effort or route.ref.effort))
+    return attrs.evolve(
+        route, ref=attrs.evolve(route.ref, effort="" if effort == "default" else effort or route.ref.effort)
+    )
 
 
 def _own(settings: Settings, role: str) -> _Layer:

@@ -139,8 +139,8 @@ class Directory:
         model = wish.model or self._variable(backend.model_variables) or login.model or backend.default_model
         # A preset or a login with an address of its own is another party, whatever protocol it speaks.
         by_preset = named and named.base_url and named.base_url != own_url
-        by_login = login.api_key and not (wish.base_url or own_url) and base_url not in ("", backend.base_url)
-        variables = () if by_preset or by_login else backend.key_variables
+        its_address = base_url == checked_url(login.base_url) and base_url not in ("", backend.base_url, own_url)
+        variables = () if by_preset or (login.api_key and its_address) else backend.key_variables
         keys = {"its own setting": wish.api_key} | {name: self._variable([name]) for name in variables}
         source, key = next(((s, k) for s, k in (keys | {"--api-key": flag_key}).items() if k), ("", ""))
         if not key and base_url == checked_url(login.base_url):

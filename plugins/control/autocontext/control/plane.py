@@ -189,6 +189,8 @@ class Plane:
 def _require_allowed(candidate: Candidate, state: State, force: bool) -> None:
     allowed = [*_LIVE, "disabled"] if candidate.state in _LIVE else ["candidate"]
     allowed = [other for other in allowed if other != candidate.state] + ["deprecated"] * (candidate.state == "active")
+    if candidate.state == state == "candidate":
+        raise InvalidError(f"It is not in use in {candidate.environment}: it never was, or is rolled back already.")
     if state not in allowed:
         raise InvalidError(
             f"It is {candidate.state} in {candidate.environment}, and can become only: {', '.join(allowed)}."

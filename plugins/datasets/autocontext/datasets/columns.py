@@ -68,7 +68,13 @@ def matching_columns(table: Table, like: Columns) -> Columns:
 
     given = Columns((), if_present(like.expected) or None, if_present(like.group), if_present(like.category))
     if len(like.inputs) == 1 and column_key(like.inputs[0]) not in present:
-        return choose_columns(table, given)
+        found = choose_columns(table, given)
+        # The column that is left over need not be the answers, since there may be none.
+        return (
+            found
+            if given.expected or column_key(found.expected or "") in EXPECTED
+            else attrs.evolve(found, expected=None)
+        )
     given = attrs.evolve(given, inputs=tuple(_named(table, name) for name in like.inputs))
     if given.expected or _among([column for column in table.columns if column not in given.inputs], EXPECTED):
         return choose_columns(table, given)

@@ -57,6 +57,15 @@ class Allowance:
         calls = (0 if self.job.instead else cases) * self.calls_per_case + self.calls_for(self.pairs)
         return min(calls or self.generations // 2, self.job.ceiling.calls)
 
+    @property
+    def caution(self) -> str:
+        """It takes one round of cases to find the failures, and another to race an edit."""
+        cases = 2 * min(CASES_PER_GENERATION // 2, len(self.job.split.search))
+        needed = cases * self.calls_per_case + self.calls_for(self.pairs)
+        if self.job.instead or self.job.ceiling.calls >= needed:
+            return ""
+        return "So few calls may all be spent before one edit is tried. Raise --max-calls."
+
     def calls_for(self, pairs: int) -> int:
         return 2 * pairs * self.calls_per_case
 

@@ -19,7 +19,7 @@ _NUMBER = re.compile(
     re.VERBOSE,
 )
 _WORD = regex.compile(
-    r"[\u3040-\u30ff\u3400-\u9fff]|(?<!\w)-?\d+(?:[.,]\d+)*(?!\w)|[^\W\u3040-\u30ff\u3400-\u9fff]+[+#]*"
+    r"[\u3040-\u30ff\u3400-\u9fff]|(?<!\w)-?\d+(?:[.,]\d+)*(?!\w)|[^\W\ufe0f\u3040-\u30ff\u3400-\u9fff]+[+#]*"
 )
 """Chinese and Japanese count by the character. -5 and 4.5 are words, as are C++ and C#. Unlike `re`,
 `regex` takes a vowel sign for part of its word."""

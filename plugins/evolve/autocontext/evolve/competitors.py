@@ -14,6 +14,7 @@ from autocontext.knowledge import Renderer
 from autocontext.models import Message, Model, Reply, Request, Turn, Usage, plain
 from autocontext.records import Json, loads
 from autocontext.scenario import Case, Score, input_text
+from autocontext.text import without_thinking
 
 
 @attrs.frozen
@@ -51,7 +52,7 @@ class Prompted:
 
     async def _answer(self, renderer: Renderer, inputs: Mapping[str, str], row: str) -> Attempt:
         reply = await self.model.complete(Request(renderer.messages(inputs, row), renderer.schema))
-        if reply.stop == "truncated" and not reply.text.strip():
+        if reply.stop == "truncated" and not without_thinking(reply.text):
             raise CallError("The model used up its tokens before it answered. Raise --max-tokens.")
         return Attempt(renderer.answer(reply.text), reply)
 

@@ -11,7 +11,7 @@ from typing import Any
 import attrs
 
 from autocontext.app import App
-from autocontext.calls import Bill
+from autocontext.calls import DEFAULT_MAX_CALLS, Bill
 from autocontext.evolve.arena import Arena
 from autocontext.evolve.cast import BASELINE
 from autocontext.evolve.classes import ClassResult, by_class, fallen
@@ -193,8 +193,14 @@ class Conclusion:
             if not self.early_veto and (unmet := self.job.recipe.rules.unmet(known)):
                 yield f"The active context was kept, but {unmet}."
             return
+        if self.job.environment.startswith(TRIAL):
+            yield "What wins in a sandbox is unproven outside it."
         if self.job.displaces:
             yield "The score before is that of your prompt, not of the context that was active."
+        if self.proof.comparison.verdict == "not_shown_better" and self.proof.comparison.interval[0] > -(
+            self.job.margin or 0
+        ):
+            yield "The interval is approximate. The test that decides fell just short, and more rows would settle it."
         if self.proof.cut_short:
             yield "The budget ran out before the proof was complete."
         for result in fallen(self._classes) if self.job.recipe.rules.max_class_drop is None else ():
@@ -248,6 +254,7 @@ class Conclusion:
             preset=model.preset,
             moved=bool(model.base_url),
             effort=model.effort,
+            judge=str(job.models.get("judge", "")),
             calibration=job.recipe.calibration if "judge" in job.models else (),
             runner_version=version("autoctx-evolve"),
             config_hash=f"sha256:{digest([job.task, job.models, job.max_tokens])}",
@@ -258,10 +265,13 @@ class Conclusion:
         )
 
     def _next_command(self, verdict: RunVerdict, *, tested: bool) -> str:
-        if verdict == "promoted" and self.job.task.app:
+        ships = verdict == "promoted" and not self.job.environment.startswith(TRIAL)
+        if ships and self.job.task.app:
             return f"autoctx promotion apply {self.run.finalist} --to canary --env {LIVE}"
-        if verdict == "promoted" and not self.arena:
+        if ships and not self.arena:
             return f"autoctx export {self.run.id} --output {self.run.scenario}.bundle.json"
+        if self.run.stop_reason == "budget" and not self.search.history and self.job.ceiling.calls < DEFAULT_MAX_CALLS:
+            return f"autoctx run {self.run.scenario} --max-calls {2 * self.job.ceiling.calls}"
         return f"autoctx show {self.run.id}{' --best' if tested else ''}"
 
 

@@ -1,6 +1,7 @@
 """Reads what the user gave into a scenario. Nothing is stored or spent here."""
 
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -29,7 +30,7 @@ from autocontext.knowledge import (
 )
 from autocontext.records import digest
 from autocontext.redaction import without_secrets
-from autocontext.text import column_key, normalise
+from autocontext.text import column_key, normalise, one_line
 
 Rows = Sequence[Mapping[str, object]]
 
@@ -145,6 +146,10 @@ def read_rubric(path: Path) -> str:
 
 
 def _prompt(params: Solve, goal: str) -> Prompt:
+    if params.prompt and " " in str(params.prompt) and not os.path.exists(params.prompt):  # noqa: PTH110
+        raise InputError(
+            f"There is no file {one_line(str(params.prompt), 60)!r}. For a prompt itself, use --prompt-text."
+        )
     return Prompt.read(params.prompt) if params.prompt else Prompt.parse(params.prompt_text or goal)
 
 

@@ -245,7 +245,7 @@ def make_plan(call: Call, draft: Draft, job: Job, cast: Cast) -> Plan:
         input_columns=job.task.input_columns,
         expected_column=job.task.expected_column,
         scorer=job.task.scorer,
-        models={role: str(ref) for role, ref in job.models.items()},
+        models={role: f"{ref} at {ref.effort} effort" if ref.effort else str(ref) for role, ref in job.models.items()},
         estimated_calls=allowance.estimated_calls,
         estimated_cost_usd=_estimated_cost(allowance, models),
         max_calls=job.ceiling.calls,
@@ -253,7 +253,7 @@ def make_plan(call: Call, draft: Draft, job: Job, cast: Cast) -> Plan:
         unpriced=job.ceiling.unpriced,
         smallest_provable_gain=smallest_provable_gain(units, scorer.pass_fail, claim.alpha),
         margin=job.margin,
-        notes=(*job.notes, *filter(None, [claim.caution, private])),
+        notes=(*job.notes, *filter(None, [claim.caution, allowance.caution, private])),
     )
 
 

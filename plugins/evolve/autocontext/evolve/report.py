@@ -154,7 +154,9 @@ class Report(Result):
                 f"repeated scores of one row differ with a standard deviation of {100 * self.noise:.1f} points",
             )
         if self.suspects:
-            lines = ", ".join(str(suspect.line) for suspect in self.suspects[:LINES_SHOWN])
+            lines = ", ".join(
+                f"{suspect.line}: {one_line(suspect.likely, 30)}?" for suspect in self.suspects[:LINES_SHOWN]
+            )
             more = ", …" if len(self.suspects) > LINES_SHOWN else ""
             yield "Labels", f"check the answer in {count(len(self.suspects), 'row')} (line {lines}{more})"
 

@@ -71,6 +71,8 @@ class Evidence:
     moved: bool = False
     """Whether the provider was reached at another address than its own. The address is not for sharing."""
     effort: str = ""
+    judge: str = ""
+    """As `provider/model`, if there was one."""
     calibration: tuple[CalibrationExample, ...] = ()
     """The scored examples that set the judge's scale."""
 
@@ -80,7 +82,7 @@ class Bundle:
     task: Task
     max_tokens: int
     evidence: Evidence | None
-    items: tuple[Item, ...]
+    items: tuple[Item, ...] = attrs.field(repr=lambda items: f"<{len(items)}>")
 
     def messages(self, input: Input) -> list[dict[str, str]]:
         """The chat messages for one input: its text, a conversation so far, or a value for each input column."""

@@ -23,7 +23,9 @@ def v1_knowledge(db: Database) -> None:
         );
         CREATE INDEX knowledge_archive_by_fitness ON knowledge_archive (fitness);
         CREATE INDEX knowledge_archive_by_task ON knowledge_archive (task, fitness);
-        CREATE VIRTUAL TABLE knowledge_archive_terms USING fts5(terms, tokenize='porter', content='');
+        CREATE VIRTUAL TABLE knowledge_archive_terms USING fts5(
+            terms, tokenize="porter unicode61 categories 'L* N* Co M*'", content=''
+        );
         CREATE TABLE knowledge_heirlooms (
             scenario TEXT NOT NULL, environment TEXT NOT NULL, about TEXT NOT NULL, lessons TEXT NOT NULL,
             PRIMARY KEY (environment, scenario)

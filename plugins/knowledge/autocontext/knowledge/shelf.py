@@ -77,7 +77,7 @@ def _evidence(bundle: Bundle, evaluation: Evaluation, *, promoted: bool) -> Evid
     return Evidence(
         run_id=evaluation.run_id,
         fingerprint=bundle.fingerprint,
-        promoted=promoted,
+        promoted=promoted and evaluation.track == "verified",
         sealed=evaluation.track == "verified",
         provider=evaluation.provider,
         model=evaluation.model,
@@ -87,5 +87,6 @@ def _evidence(bundle: Bundle, evaluation: Evaluation, *, promoted: bool) -> Evid
         preset=evaluation.preset,
         moved=evaluation.moved,
         effort=evaluation.effort,
+        judge=evaluation.judge,
         calibration=evaluation.calibration,
     )

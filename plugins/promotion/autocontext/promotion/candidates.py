@@ -113,6 +113,7 @@ class Evaluation:
     moved: bool = False
     """Whether the provider was reached at an address of the user's choosing."""
     effort: str = ""
+    judge: str = ""
     calibration: tuple[CalibrationExample, ...] = ()
     reported: Json | None = None
     """Parts of an EvalRun that another tool measured. Without them, the figures follow from the trials."""

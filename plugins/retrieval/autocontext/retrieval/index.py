@@ -12,7 +12,7 @@ import regex
 MAX_QUERY_TERMS = 256
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts whose words are not set apart by spaces. They are indexed by pairs of characters."""
-_RUNS = regex.compile(f"([{_UNSPACED}]+)|[^\\W_{_UNSPACED}]+")
+_RUNS = regex.compile(f"([{_UNSPACED}]+)|[^\\W_\ufe0f{_UNSPACED}]+")
 """Unlike `re`, `regex` takes a vowel sign for part of its word."""
 
 
@@ -23,7 +23,8 @@ class Index:
         self._lock = threading.Lock()
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
         weakref.finalize(self, self._db.close)
-        self._db.execute("CREATE VIRTUAL TABLE texts USING fts5(terms, tokenize='porter', content='')")
+        tokenizer = "porter unicode61 categories 'L* N* Co M*'"
+        self._db.execute(f"""CREATE VIRTUAL TABLE texts USING fts5(terms, tokenize="{tokenizer}", content='')""")
         rows = enumerate(map(terms_of, texts))
         self._db.executemany("INSERT INTO texts (rowid, terms) VALUES (?, ?)", rows)
         self._db.commit()

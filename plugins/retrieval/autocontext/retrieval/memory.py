@@ -28,7 +28,9 @@ def v1_memories(db: Database) -> None:
             id INTEGER PRIMARY KEY AUTOINCREMENT, tenant TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL,
             at TEXT NOT NULL, strategy TEXT NOT NULL, UNIQUE (tenant, kind, text)
         );
-        CREATE VIRTUAL TABLE retrieval_memory_terms USING fts5(terms, tokenize='porter');
+        CREATE VIRTUAL TABLE retrieval_memory_terms USING fts5(
+            terms, tokenize="porter unicode61 categories 'L* N* Co M*'"
+        );
     """)
 
 

@@ -102,7 +102,8 @@ async def login(params: LogIn, call: Call) -> LoggedIn:
     await _require_usable(call, backend, saved)
     credentials = Credentials.of(call.app.settings)
     credentials.save(backend.name, saved)
-    outranking = next((name for name in backend.key_variables if call.app.settings.environ.get(name)), "")
+    variables = backend.key_variables if saved.base_url in ("", backend.base_url) else ()
+    outranking = next((name for name in variables if call.app.settings.environ.get(name)), "")
     return LoggedIn(backend.name, str(credentials.path), outranking and f"{outranking} is set, and outranks it.")
 
 

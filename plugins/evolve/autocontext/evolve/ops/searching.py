@@ -155,6 +155,8 @@ async def start(
         if drafted.no_model:
             raise NoProviderError
         before = earlier.models.get(role) if earlier and earlier.has_model else None
+        if before and drafted.fresh:
+            before = attrs.evolve(before, effort="")  # It may be the very thing that is compared.
         if drafted.margin is not None and before and role != "competitor":
             # The options name the cheaper model, which is not to write its own lessons or judge its own answers.
             return await roles.pinned(role, before)

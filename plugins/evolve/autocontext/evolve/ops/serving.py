@@ -125,7 +125,7 @@ async def apply(params: Apply, call: Call) -> Answers:
             params,
             bundle,
             data,
-            score=bool(data.columns.expected or params.scorer or bundle.task.scorer == "own"),
+            score=bool(any(case.expected for case in data.cases) or params.scorer or bundle.task.scorer == "own"),
             fresh=params.fresh,
         )
     several = len(bundle.task.input_columns) > 1
@@ -187,7 +187,8 @@ async def answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, s
     roles = Roles(app, params)
 
     async def route(role: str) -> Route:
-        return await roles.route(role, main=role == "competitor", usual=measured_on)
+        found = await roles.route(role, main=role == "competitor", usual=measured_on)
+        return _same_judge(call, found, evidence.judge, params) if role == "judge" and evidence else found
 
     async with Session(call, concurrency=params.concurrency, fresh=fresh) as session:
         await cast.engage(
@@ -223,6 +224,22 @@ async def answer(call: Call, params: _Serve, bundle: Bundle, data: Dataset, *, s
         )
         bill = session.bill()
     return _answers(call, data, outcomes, model, bill, notes)
+
+
+def _same_judge(call: Call, route: Route, before: str, params: _Serve) -> Route:
+    """Two judges' scores are not on one scale, and a model that is being tried must not mark its own answers."""
+    provider, _, model = before.partition("/")
+    if before in ("", str(route.ref)) or route.backend.stand_in:
+        return route
+    if not (call.app.settings.get("JUDGE_MODEL") or call.app.settings.get("JUDGE_PROVIDER")):
+        if provider == route.ref.provider:
+            return attrs.evolve(route, ref=attrs.evolve(route.ref, model=model))
+        if isinstance(params, Check):
+            raise InputError(
+                f"It was judged by {before}. Name a judge, as AUTOCONTEXT_JUDGE_PROVIDER={provider}:{model}"
+            )
+    call.listener.say(f"It was judged by {before}, not {route.ref}, so the scores may not compare.")
+    return route
 
 
 def _task(params: _Serve, bundle: Bundle, *, score: bool) -> Task:

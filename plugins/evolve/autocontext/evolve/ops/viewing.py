@@ -132,6 +132,8 @@ async def show(params: Show, call: Call) -> Shown:
     best = playbook(bundle.context) if params.best else None
     if params.best and run.environment == STAND_IN:
         call.listener.say(STAND_IN_NOTE)
+    if run.report and run.report.verdict == "promoted" and Registry(call.app.store).get(run.finalist).state != "active":
+        call.listener.say("What this run promoted has since been replaced or rolled back.")
     now, generations = status_of(call, run), tuple(map(str, runs.generations(run)))
     return Shown(now, generations, run.report, best, bundle.proven, now.runtime_session)
 

@@ -198,13 +198,18 @@ class _Runner(Listener):
         finally:
             discard(trial)
 
+    def _shared_with(self, side: Mapping[str, object]) -> Mapping[str, object]:
+        """A key, an address and a model stay with the provider that they were given for."""
+        ours, its = (str(options.get("provider", "")).partition(":")[0].lower() for options in (self.options, side))
+        if its and not ours and self.options.keys() & {"api_key", "base_url"}:
+            raise InputError("Say whose --api-key or --base-url that is, with --provider.")
+        moved = ("api_key", "base_url", "model") if ours and its not in ("", ours) else ()
+        return {name: value for name, value in self.options.items() if name not in moved}
+
     async def run(
         self, options: Mapping[str, object], variables: Mapping[str, str] = {}, *, fresh: bool = False
     ) -> Entry:
-        settings, shared = self.call.app.settings, self.options
-        if options.get("provider", shared.get("provider")) != shared.get("provider"):
-            # They were meant for another provider.
-            shared = {name: value for name, value in shared.items() if name not in ("api_key", "base_url", "model")}
+        settings, shared = self.call.app.settings, self._shared_with(options)
         with App(self.call.app.plugins, cwd=settings.cwd, environ={**settings.environ, **variables}) as app:
             report = await run_share(
                 Call(app, self, self.call.local), {**shared, **options}, DEFAULT_MAX_COST / self.total, fresh=fresh
