@@ -172,3 +172,21 @@ def test_a_half_is_rounded_as_excel_shows_it(kit):
     book.active["A2"].number_format, book.active["B2"].number_format = "0", "0.00"
     book.save("a.xlsx")
     assert list(read_table(kit.folder / "a.xlsx").rows[0][1]) == ["3", "0.13"]
+
+
+@pytest.mark.parametrize("header", ["Description,Category,Urgent", "text,grade,urgent"])
+def test_a_row_of_familiar_words_is_no_header(kit, header):
+    rows = ["Door stuck,fault,yes", "Printer on fire,question,no", "Who pays,question,yes", "Lamp,A,no"]
+    table = read_table(kit.write("rows.csv", "\n".join([header, *rows])))
+    assert (",".join(table.columns), len(table.rows)) == (header, 4)
+
+
+@pytest.mark.parametrize("answers", ["correct", "answer"])
+def test_options_are_part_of_the_question(kit, answers):
+    found = dataset(kit, "quiz.csv", f"question,A,B,C,{answers}\nLargest?,1,3,2,B\n")
+    assert pairs(found) == [("Largest?", "1", "3", "2", "B")]
+
+
+def test_a_second_file_is_told_the_names_to_use(kit):
+    with pytest.raises(InputError, match="as the scenario does: 'input', 'expected'"):
+        Dataset.like(kit.write("more.csv", "input,answer,category\nHi,a,b\n"), Columns(("input",), "expected"))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from autocontext.datasets.names import BOOKKEEPING, EXPECTED, INPUTS, STATED_EXPECTED, USER_SESSION
+from autocontext.datasets.names import BOOKKEEPING, EXPECTED, INPUTS, OPTIONS, STATED_EXPECTED, USER_SESSION
 from autocontext.datasets.table import Table
 from autocontext.errors import InputError
 from autocontext.text import column_key, one_line
@@ -22,6 +22,12 @@ class Columns:
     @property
     def named(self) -> tuple[str, ...]:
         return (*self.inputs, self.expected or "", self.group, self.category)
+
+
+class _UnclearError(InputError):
+    def __init__(self, doubt: str, flag: str) -> None:
+        super().__init__(f"{doubt} Name it with {flag}. If those are not column names, add a header row.")
+        self.doubt = doubt
 
 
 def choose_columns(table: Table, given: Columns, placeholders: Sequence[str] = ()) -> Columns:
@@ -43,6 +49,8 @@ def choose_columns(table: Table, given: Columns, placeholders: Sequence[str] = (
         raise InputError(f"{answer!r} cannot be both an input and the expected answer.")
     rest = [c for c in table.columns if c not in (*chosen, answer) and not _is_bookkeeping(c)]
     rest = [column for column in rest if column not in (group, category) or column_key(column) in EXPECTED]
+    options = found if len(found := _among(rest, OPTIONS)) > 1 else []
+    rest = [column for column in rest if column not in options]
     if answer is None:
         likely = _among(rest, STATED_EXPECTED) or _among(rest, EXPECTED)
         answer = _only(table, likely, "the expected answer", "--expected-column")
@@ -51,7 +59,7 @@ def choose_columns(table: Table, given: Columns, placeholders: Sequence[str] = (
         likely = _among(rest, INPUTS) or rest
         if (question := _only(table, likely, "the input", "--input-column (repeat it for several)")) is None:
             raise InputError(f"{table.source} has no input column. Its header is: {_listed(table.columns)}.")
-        chosen = (question,)
+        chosen = (question, *options)
         rest.remove(question)
     if answer is None:
         unclaimed = [column for column in rest if column_key(column) not in INPUTS]
@@ -61,6 +69,14 @@ def choose_columns(table: Table, given: Columns, placeholders: Sequence[str] = (
 
 def matching_columns(table: Table, like: Columns) -> Columns:
     """The columns of a second file that play the parts of `like`. It may call them otherwise, or lack answers."""
+    try:
+        return _matching(table, like)
+    except _UnclearError as error:
+        names = _listed([name for name in (*like.inputs, like.expected) if name])
+        raise InputError(f"{error.doubt} Call the columns as the scenario does: {names}.") from error
+
+
+def _matching(table: Table, like: Columns) -> Columns:
     present = {column_key(column) for column in table.columns}
 
     def if_present(name: str | None) -> str:
@@ -99,10 +115,7 @@ def _among(columns: Sequence[str], keys: frozenset[str]) -> list[str]:
 
 def _only(table: Table, columns: Sequence[str], part: str, flag: str) -> str | None:
     if len(columns) > 1:
-        raise InputError(
-            f"{table.source}: cannot tell which column is {part}: {_listed(columns)}. Name it with {flag}. "
-            "If those are not column names, add a header row."
-        )
+        raise _UnclearError(f"{table.source}: cannot tell which column is {part}: {_listed(columns)}.", flag)
     return columns[0] if columns else None
 
 

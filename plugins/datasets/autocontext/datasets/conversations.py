@@ -1,6 +1,6 @@
 """Finds a column of conversations for the model to continue."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import attrs
 
@@ -8,6 +8,7 @@ from autocontext.conversation import GAP, parse, spell
 from autocontext.datasets.names import CONVERSATIONS
 from autocontext.errors import InputError
 from autocontext.models import Turn
+from autocontext.records import digest
 from autocontext.scenario import Case
 from autocontext.text import column_key
 
@@ -17,11 +18,16 @@ class Conversations:
     column: str
     cases: Sequence[Case]
     system: str
-    """The system message that every row began with, and no longer does."""
+    """The system message that rows began with, and no longer do."""
 
 
-def find_conversations(source: str, cases: Sequence[Case], *, labelled: bool) -> Conversations | None:
-    """Unless the rows are `labelled`, a closing assistant message is the expected answer."""
+def find_conversations(
+    source: str, cases: Sequence[Case], replaced: Container[str], *, labelled: bool, new: bool
+) -> Conversations | None:
+    """Unless the rows are `labelled`, a closing assistant message is the expected answer.
+
+    They lose a system message whose hash is `replaced` or, for a `new` scenario, one that they all share.
+    """
     for column in cases[0].inputs if cases else ():
         if 2 * sum(case.inputs[column].startswith("[") for case in cases) < len(cases):
             continue
@@ -30,17 +36,18 @@ def find_conversations(source: str, cases: Sequence[Case], *, labelled: bool) ->
         # With a label beside it, a finished conversation is a text to be judged, and not one to go on with.
         if 2 * len(chats) < len(cases) or (labelled and all(_is_finished(turns) for turns in chats)):
             continue
-        first = chats[0][0]
-        shared = first.role == "system" and all(turns[0] == first for turns in chats)
+        openings = dict.fromkeys(turns[0] for turns in chats)
+        shared = new and len(openings) == 1
+        system = next((t for t in openings if t.role == "system" and (shared or digest(t.content) in replaced)), None)
         opened = []
         for case, turns in zip(cases, read, strict=True):
             try:
                 if isinstance(turns, ValueError):
                     raise turns
-                opened.append(_opened(case, column, turns[shared:], labelled))
+                opened.append(_opened(case, column, turns[turns[0] == system :], labelled))
             except ValueError as error:
                 raise InputError(f"{source}, line {case.line}: the conversation cannot be used: {error}.") from error
-        return Conversations(column, opened, first.content if shared else "")
+        return Conversations(column, opened, system.content if system else "")
     return None
 
 

@@ -17,6 +17,8 @@ STATED_EXPECTED = _names(
 EXPECTED = STATED_EXPECTED | _names(
     "answer label labels output target category class intent sentiment reference response completion solution a"
 )
+OPTIONS = frozenset(prefix + letter for prefix in ("", "option_", "choice_") for letter in "abcdefghij")
+"""Of a multiple-choice question."""
 USER_SESSION, NEVER_QUOTE = "user_session", "never_quote"
 """They take effect without being named: the first groups the rows, and the second keeps a row out of prompts."""
 BOOKKEEPING = _names(f"id index idx row no # uuid notes note {USER_SESSION} {NEVER_QUOTE}")

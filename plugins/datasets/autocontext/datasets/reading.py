@@ -1,6 +1,6 @@
 """From a file, or rows in memory, to cases."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -51,7 +51,7 @@ class Dataset:
     cases: Sequence[Case]
     notes: tuple[str, ...] = ()
     system: str = ""
-    """The system message that all its conversations began with."""
+    """The system message that its conversations began with, whose place the context takes."""
 
     @classmethod
     def of(cls, table: Table, columns: Columns, input_names: Sequence[str] = ()) -> "Dataset":
@@ -72,11 +72,11 @@ class Dataset:
         return cls(table.source, columns, cases)._without("no input", empty)
 
     @classmethod
-    def like(cls, source: Source, columns: Columns) -> "Dataset":
+    def like(cls, source: Source, columns: Columns, replaced_system: str = "") -> "Dataset":
         """Read more cases of a kind that is already known."""
         table = read_table(source, columns.named)
         found = cls.of(table, matching_columns(table, columns), columns.inputs)
-        return found.with_conversations() if columns.conversation else found
+        return found.with_conversations([replaced_system], new=False) if columns.conversation else found
 
     def labelled(self) -> "Dataset":
         if self.columns.expected is None:
@@ -88,8 +88,9 @@ class Dataset:
             )
         return self._without("no expected answer", [case for case in self.cases if case.expected is None])
 
-    def with_conversations(self) -> "Dataset":
-        if not (found := find_conversations(self.source, self.cases, labelled=self.columns.expected is not None)):
+    def with_conversations(self, replaced: Container[str] = (), *, new: bool = True) -> "Dataset":
+        labelled = self.columns.expected is not None
+        if not (found := find_conversations(self.source, self.cases, replaced, labelled=labelled, new=new)):
             return self
         answered = self.columns.expected or (LAST_MESSAGE if any(case.expected for case in found.cases) else None)
         columns = attrs.evolve(self.columns, expected=answered, conversation=found.column)

@@ -15,6 +15,7 @@ MAX_CELL = 1_000_000
 LOOK_AHEAD = 200
 """Rows that are examined to find the separator and the header."""
 MOST_TITLE_ROWS = 20
+_TERSE = ("no", "a")
 
 Line = tuple[int, Sequence[str]]
 """A row's number in its file, and its cells."""
@@ -26,6 +27,12 @@ class Table:
     columns: tuple[str, ...]
     rows: Sequence[Line]
     """Each has exactly one cell for each column."""
+
+
+class SeveralSheetsError(InputError):
+    def __init__(self, source: str, sheets: Sequence[str]) -> None:
+        super().__init__(f"{source} has data on several sheets: {', '.join(sheets)}. Name one: '{source}#{sheets[0]}'.")
+        self.sheets = sheets
 
 
 def gather(source: str, lines: Iterable[Line]) -> list[Line]:
@@ -61,7 +68,15 @@ def header_position(lines: Sequence[Line], wanted: Collection[str]) -> int:
     # One short, since an exported index column has no name.
     least = max(usual - 1, min(usual, 2))
     full = [position for position, width in enumerate(filled[:MOST_TITLE_ROWS]) if width >= least] or [0]
-    named = {position: recognised(lines[position][1], wanted) for position in full}
+    # A word that its column holds again is a value, as are the shortest, such as the answers "no" and "A".
+    held = Counter(place for cells in {tuple(cells) for _, cells in lines[:LOOK_AHEAD]} for place in enumerate(cells))
+    named = {
+        position: recognised(
+            (cell for at, cell in enumerate(lines[position][1]) if held[at, cell] == 1 and cell.lower() not in _TERSE),
+            wanted,
+        )
+        for position in full
+    }
     best = max(full, key=named.__getitem__)
     # One familiar word may be a value, unless it is near the top and appears nowhere else.
     words = Counter(column_key(cell) for _, cells in lines[:LOOK_AHEAD] for cell in cells if len(cell) < 100)

@@ -11,7 +11,16 @@ from typing import Any
 
 import openpyxl
 
-from autocontext.datasets.table import MAX_COLUMNS, Line, Table, from_grid, gather, header_position, recognised
+from autocontext.datasets.table import (
+    MAX_COLUMNS,
+    Line,
+    SeveralSheetsError,
+    Table,
+    from_grid,
+    gather,
+    header_position,
+    recognised,
+)
 from autocontext.errors import InputError
 
 MAX_UNPACKED_BYTES = 500_000_000
@@ -36,7 +45,7 @@ def read_workbook(source: str, content: bytes, sheet: str, wanted: Collection[st
     likely = [name for name, grid in grids.items() if recognised(grid[header_position(grid, wanted)][1], wanted) > 1]
     names = likely or list(grids)
     if len(names) > 1:
-        raise InputError(f"{source} has data on several sheets: {', '.join(names)}. Name one: '{source}#{names[0]}'.")
+        raise SeveralSheetsError(source, names)
     return from_grid(source, grids[names[0]] if names else [], wanted)
 
 
