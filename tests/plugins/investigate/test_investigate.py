@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from random import Random
 
+import openpyxl
 import pytest
 
 from autocontext.errors import InputError
@@ -293,3 +294,48 @@ def test_tokens_in_a_json_log_are_hidden_and_a_mention_of_one_is_not(kit):
     kit.write("b.csv.gz", gzip.compress(b"user,error\nada,invalid_token\n"))
     seen = desk_of(kit, "a.log", "b.csv.gz").overview()
     assert ("hunter" in seen, "invalid_token" in seen) == (False, True)
+
+
+def latencies(header, row):
+    rows = (row.format(time, 100 + 400 * (number >= 1200) + number % 3) for number, time in enumerate(TIMES))
+    return "\n".join([header, *rows, ""])
+
+
+def test_words_among_numbers_are_kept_apart(kit):
+    kit.write("t.csv", latencies("время,задержка", "{:%F %T},{}") + "2026-04-14 13:00,timeout\n2026-04-14 13:00,#N/A")
+    desk = desk_of(kit, "t.csv")
+    assert "mean задержка: 101 before, 501 after" in desk.compare("t.csv", NOON)
+    assert "slow=1200 | odd=timeout" in desk.sql("SELECT sum(задержка > 300) slow, max(задержка_text) odd FROM t")
+
+
+def test_a_table_is_cut_by_the_time_that_is_meant(kit):
+    kit.write("apart.csv", latencies("date,time,latency", "{0:%F},{0:%T},{1}"))
+    kit.write("two.csv", latencies("signed_up,visited_at,latency", "2026-01-01 09:00,{:%F %T},{}"))
+    desk = desk_of(kit, "apart.csv", "two.csv")
+    assert "1,200 rows before, 1,200 after" in desk.compare("apart.csv", NOON)
+    with pytest.raises(InputError, match="signed_up, visited_at"):
+        desk.compare("two.csv", NOON)
+    assert "1,200 rows before, 1,200 after" in desk.compare("two.csv", NOON, "visited_at")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"2026-04-14{gap}12:00" for gap in ("\t", ", ", "  ", ";")),
+        *(f"2026-04-14 14:00 {zone}" for zone in ("UTC+2", "UTC+02:00", "+0200")),
+        "14 Apr 2026, 12:00",
+        "Tue Apr 14 2026 17:30:00 GMT+0530 (India Standard Time)",
+    ],
+)
+def test_a_clock_is_read_however_it_is_set_off(text):
+    assert f"{time_in(text):%F %R}" == NOON
+
+
+def test_each_sheet_is_a_table(kit):
+    book = openpyxl.Workbook()
+    for name in ("April", "May"):
+        sheet = book.create_sheet(name)
+        sheet.append(["day", "sales"])
+        sheet.append([1, len(name)])
+    book.save("m.xlsx")
+    assert "sales=3" in desk_of(kit, "m.xlsx").sql("SELECT sales FROM m_may")

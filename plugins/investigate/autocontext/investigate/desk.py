@@ -58,6 +58,8 @@ class Desk:
         )
         self._notes, sealed = notes, self.tables.sealed
         self._sources = {source.name: source for source in sources if source not in sealed and source.is_text}
+        if sources and not (self._sources or self.tables.by_name):
+            raise InputError(f"None of the evidence can be used. {' '.join(notes)}")
         self._computed: dict[str, _Computed] = {}
         self._chances, self.finished = SECOND_CHANCES, False
 
@@ -116,13 +118,21 @@ class Desk:
             sorted(origins),
         )
 
-    def compare(self, source: str, time: Annotated[str, "Like 2026-04-17 12:00, in UTC."]) -> str:
+    def compare(
+        self,
+        source: str,
+        time: Annotated[str, "Like 2026-04-17 12:00, in UTC."],
+        column: Annotated[str, "If a table has several of times."] = "",
+    ) -> str:
         """See what is different after a time than before it: a log's kinds of line, or a table's means by segment."""
         if not (moment := time_in(time)):
             raise InputError("Give a time like 2026-04-17 12:00.")
-        tables = (table for table in self.tables.by_name.values() if source in (table.name, table.source.name))
-        if table := next(tables, None):
-            return self._keep(shifts.in_table(self.tables, table, moment), f"compare at {time}", [table.source.name])
+        tables = [table for table in self.tables.by_name.values() if source in (table.name, table.source.name)]
+        if len(tables) > 1:
+            raise InputError(f"Name one of its tables: {', '.join(table.name for table in tables)}.")
+        for table in tables:
+            changes = shifts.in_table(self.tables, table, moment, column)
+            return self._keep(changes, f"compare {column and f'{column} '}at {time}", [table.source.name])
         found = self._source(source)
         return self._keep(shifts.in_log(found, moment), f"compare at {time}", [found.name])
 

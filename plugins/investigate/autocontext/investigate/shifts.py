@@ -64,9 +64,11 @@ def _example(places: dict[tuple[str, bool], tuple[int, str]], kind: str) -> tupl
     return places.get((kind, True)) or places[kind, False]
 
 
-def in_table(tables: Tables, table: Table, moment: datetime) -> str:
-    if not (clock := next((name for name, kind in table.columns.items() if kind == "time"), None)):
+def in_table(tables: Tables, table: Table, moment: datetime, clock: str = "") -> str:
+    if not (clocks := [name for name, kind in table.columns.items() if kind == "time"]):
         raise InputError(f"{table.name} has no column of times like 2026-04-17 12:00. Use sql.")
+    if (clock := clocks[0] if len(clocks) == 1 else clock) not in clocks:
+        raise InputError(f"Name the column of times to go by: {', '.join(clocks)}.")
     numbers = [
         name for name, kind in table.columns.items() if kind == "number" and not re.search("(^|_)(id|line)$", name)
     ]

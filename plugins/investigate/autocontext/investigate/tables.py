@@ -1,6 +1,5 @@
 """The sources that are tables, in a database that can only be read."""
 
-import json
 import re
 import sqlite3
 import time
@@ -10,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autocontext.datasets import read_table
+from autocontext.datasets import SeveralSheetsError, read_table
 from autocontext.errors import InputError
 from autocontext.investigate.sources import Source, hidden
-from autocontext.investigate.times import time_in
+from autocontext.investigate.times import is_clock, time_in
 from autocontext.traces import told_by
 
 SECONDS_A_QUERY = 20
@@ -28,7 +27,9 @@ _NUMBERS = {
 }
 """By their decimal mark."""
 _SOUNDS_LIKE_TIME = re.compile(r"(?:^|_)(?:ts|time|timestamp|at|date|epoch|created)(?:_|$)")
-_NOTHING = ("", "n/a", "na", "null", "nan", "-")
+_NOTHING = ("", "n/a", "na", "null", "nan", "none", "-", "#n/a")
+_MOST_WORDS = 5
+"""Different ones, such as "timeout", that a column of numbers or times may also hold."""
 
 
 class Table(NamedTuple):
@@ -50,13 +51,17 @@ class Tables:
                 try:
                     if source.path.stat().st_size > LARGEST_TABLE or len(self.by_name) == MOST_TABLES:
                         raise InputError(f"The limit is {MOST_TABLES} tables of {LARGEST_TABLE / 1e6:g} MB.")
-                    self._load(db, source)
+                    try:
+                        self._load(db, source)
+                    except SeveralSheetsError as error:
+                        for sheet in error.sheets[: MOST_TABLES - len(self.by_name)]:
+                            self._load(db, source, sheet)
                 except InputError as error:
                     notes.append(f"{source.name} is not used as a table. {error}")
-        loaded = {table.source: table.has_secrets for table in self.by_name.values()}
+        loaded = {table.source for table in self.by_name.values()}
         unread = [source for source in sources if source not in loaded and _has_secret_column(source)]
         notes += (f"{source.name} is left out, since a column of it holds secrets." for source in unread)
-        self.sealed = [*filter(loaded.get, loaded), *unread]
+        self.sealed = [*(table.source for table in self.by_name.values() if table.has_secrets), *unread]
         """Their lines would show what is masked in a table."""
 
     def query(
@@ -82,9 +87,10 @@ class Tables:
                     f"The query failed: {error}. It may only read, for {SECONDS_A_QUERY} seconds."
                 ) from error
 
-    def _load(self, db: sqlite3.Connection, source: Source) -> None:
-        found, name = read_table(source.path), _free(Path(source.name).stem, self.by_name)
-        columns, cells = {"_line": "number"}, [[line for line, _ in found.rows]]
+    def _load(self, db: sqlite3.Connection, source: Source, sheet: str = "") -> None:
+        found = read_table(Path(f"{source.path}#{sheet}") if sheet else source.path)
+        name = _free(f"{Path(source.name).stem} {sheet}", self.by_name)
+        columns, cells = {"_line": "number"}, list[list[Any]]([[line for line, _ in found.rows]])
         # A file with semicolons is most often from where the comma is the decimal mark.
         points = (
             ",."
@@ -93,13 +99,16 @@ class Tables:
             else ".,"
         )
         secret = [told_by(heading) == "secret" for heading in found.columns]
+        texts = [["[secret]" if masked else row[place] for _, row in found.rows] for place, masked in enumerate(secret)]
         for place, heading in enumerate(found.columns):
             column = _free(heading, columns)
-            columns[column], values = _typed(
-                column, ["[secret]" if secret[place] else row[place] for _, row in found.rows], points
-            )
+            columns[column], values, words = _typed(column, _with_clocks(*texts[place : place + 2]), points)
             cells.append(values)
-        db.execute(f'CREATE TABLE "{name}" ({", ".join(map(json.dumps, columns))})')
+            if words:
+                columns[_free(f"{column}_text", columns)] = "text"
+                cells.append(_texts([cell if cell in words else "" for cell in texts[place]]))
+        quoted = ", ".join(f'"{column}"' for column in columns)
+        db.execute(f'CREATE TABLE "{name}" ({quoted})')
         db.executemany(f'INSERT INTO "{name}" VALUES ({", ".join("?" * len(columns))})', zip(*cells, strict=True))
         self.by_name[name] = Table(name, source, columns, len(found.rows), any(secret))
 
@@ -113,28 +122,43 @@ def _has_secret_column(source: Source) -> bool:
 
 
 def _free(text: str, taken: Container[str]) -> str:
-    name = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")[:60]
+    name = re.sub(r"[\W_]+", "_", text.lower()).strip("_")[:60]
     name = name if name[:1].isalpha() and not name.startswith("sqlite") else f"t_{name}"
     while name in taken:
         name += "_"
     return name
 
 
-def _typed(column: str, cells: Sequence[str], points: str) -> tuple[str, list[Any]]:
-    """As text, 9 would come after 10, and times in two zones out of order."""
+def _with_clocks(cells: Sequence[str], beside: Sequence[str] = ()) -> Sequence[str]:
+    """Dates, with the times of day that the next column has."""
+    if cells and any(beside) and all(map(is_clock, filter(None, beside))) and ":" not in cells[0] and _time(cells[0]):
+        return [day and f"{day} {clock}".strip() for day, clock in zip(cells, beside, strict=True)]
+    return cells
+
+
+def _typed(column: str, cells: Sequence[str], points: str) -> tuple[str, list[Any], set[str]]:
+    """Its kind, its values, and the words among them. As text, 9 would come after 10, and two zones out of order."""
     distinct = {cell for cell in cells if cell.lower() not in _NOTHING}
     readers: list[tuple[str, Callable[[str], object]]] = [("number", partial(_number, point)) for point in points]
     readers.insert(0 if _SOUNDS_LIKE_TIME.search(column) else len(readers), ("time", _time))
     for kind, read in readers:
-        values: dict[str, Any] = {}
+        values, words = dict[str, Any](), set[str]()
         for cell in distinct:
-            if (value := read(cell)) is None:
+            if (value := read(cell)) is not None:
+                values[cell] = value
+            elif cell.lstrip("$€£+-")[:1].isdigit() or len(words) == _MOST_WORDS:
                 break
-            values[cell] = value
-        if distinct and len(values) == len(distinct):
-            return kind, list(map(values.get, cells))
+            else:
+                words.add(cell)
+        else:
+            if len(values) > len(words):
+                return kind, list(map(values.get, cells)), words
+    return "text", _texts(cells), set()
+
+
+def _texts(cells: Sequence[str]) -> list[str | None]:
     texts = {cell: hidden(cell).encode(errors="replace").decode() or None for cell in set(cells)}
-    return "text", list(map(texts.get, cells))
+    return list(map(texts.get, cells))
 
 
 def _number(point: str, cell: str) -> float | None:
