@@ -11,9 +11,12 @@ import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
-from autocontext.missions import Missions
+from autocontext.errors import InputError
+from autocontext.experiments.files import Files
+from autocontext.missions import Measure, Missions
 from autocontext.missions.measuring import metrics_in
 from autocontext.promotion import RepeatTest
+from autocontext.workspace import Finished
 from tests.repositories import FAST, SLOW, commit, git, make_dirty
 
 INIT = ("experiment", "init", "--name", "Smaller", "--metric-name", "size")
@@ -288,3 +291,32 @@ def test_a_change_that_was_committed_by_hand_is_not_discarded_in_name_only(kit, 
     kit.write("src/size", "130")
     git("commit", "-m", "By hand", "src/size")
     assert "git revert" in attempt(kit, 130, "discard").stderr
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "## Files in scope:\n- a.py\n- src/*",
+        "## Files in Scope\n1. **a.py** is slow\n2. `src/*`, unlike `b.py`",
+        "## Scope\n- `a.py`, `src/*`: both",
+        "### **Files in scope**\n| File | Why |\n|---|---|\n| a.py | x |\n| `src/*` | y |\n### Off limits\n- b.py",
+    ],
+)
+def test_the_scope_is_read_as_people_write_it(kit, section):
+    kit.write("autoresearch.md", section)
+    assert Files(kit.folder).scope == ["a.py", "src/*"]
+
+
+@pytest.mark.parametrize("said", ["Only the parser.", "### Parser\n- a.py"])
+def test_a_scope_with_no_path_is_not_taken_for_everything(kit, said):
+    kit.write("autoresearch.md", f"## Files in scope\n{said}")
+    with pytest.raises(InputError, match="list the files"):
+        Files(kit.folder).scope  # noqa: B018
+
+
+@pytest.mark.parametrize(("line", "figure"), [("METRIC p95-wait=120", 120), ("METRIC p95-wait=120ms", None)])
+def test_a_metric_line_is_never_replaced_by_the_clock(line, figure):
+    async def run(command):
+        return Finished(0, line, "", None)
+
+    assert asyncio.run(Measure("bench", "p95-wait", "ms").take(run)).metric == figure

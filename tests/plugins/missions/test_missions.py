@@ -271,3 +271,13 @@ def test_an_id_needs_no_flag_and_each_step_is_on_record(kit, agent):
     assert session["session_id"].startswith(mission)
     assert "write_file" in kit.run("runtime-sessions", "timeline", session["session_id"]).stdout
     assert "--bogus" in json.loads(kit.run("mission", "list", "--bogus", "--json").stderr)["error"]
+
+
+def test_the_judge_spends_within_the_missions_ceiling(kit, stage, agent):
+    stage.edit({"plan.md": "A plan."})
+    dear = stage.llm | {"price": {"input": 1e4, "output": 1e4}}
+    presets = {"provider_name": "mock", "provider_presets": {"mock": stage.llm, "dear": dear}}
+    kit.write(".config/presets.yaml", json.dumps(presets))
+    kit.setenv(AUTOCONTEXT_JUDGE_PROVIDER="dear")
+    made = kit.json("mission", "create", "--name", "Plan", "--goal", "Plan.", "--max-cost", 0.1, *UNCONFINED)
+    assert (run(kit, made["id"])["status"], "impartial judge" in stage.sent) == ("budget_exhausted", False)

@@ -19,8 +19,13 @@ _NAMES = {
     "ideas": ("autoresearch.ideas.md", ".auto/ideas.md"),
     "settings": ("autoresearch.config.json", ".auto/config.json"),
 }
-_SCOPE = re.compile(r"(?ims)^#+[ \t]*(?:files in )?scope[ \t]*$(.*?)(?=^#|\Z)")
-_LISTED = re.compile(r"(?m)^[ \t]*[-*+][ \t]+(?:\**`([^`\n]+)`|\**([^\s,:;]*[^\s,:;*]\*?))")
+_SCOPE = re.compile(
+    r"(?ims)^(?P<level>#+)[ \t*]*(?:(?P<plainly>files in scope)[^\n]*|scope[ \t:*]*)$"
+    r"(?P<list>.*?)(?=^(?P<next>#+)|\Z)"
+)
+_ENTRY = re.compile(r"(?m)^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+|\|[ \t]*(?=\S*[`./])|(?=`))(\S.*)")
+"""An item of a list, or a table's row that begins with a path."""
+_QUOTED = re.compile(r"\**(?:`[^`]+`(?:[ ,*]|and )*)+")
 
 
 @attrs.frozen
@@ -65,5 +70,18 @@ class Files:
     @property
     def scope(self) -> list[str]:
         """The paths listed under its manifest's "Files in scope"."""
-        section = _SCOPE.search(self.read("manifest"))
-        return [quoted or bare for quoted, bare in _LISTED.findall(section[1] if section else "")]
+        if not (section := _SCOPE.search(self.read("manifest"))):
+            return []
+        paths = [path for entry in _ENTRY.findall(section["list"]) for path in _leading_paths(entry)]
+        subdivided = len(section["next"] or "") > len(section["level"])
+        # With no path every tracked file is in scope, which a section that says anything does not mean.
+        if section["plainly"] and not paths and (section["list"].strip() or subdivided):
+            raise InputError(f"In {self.name('manifest')}, list the files in scope just under that heading: - `src/`")
+        return paths
+
+
+def _leading_paths(entry: str) -> list[str]:
+    """What follows them is a description, which may name other files."""
+    if quoted := _QUOTED.match(entry):
+        return re.findall("`([^`]+)`", quoted[0])
+    return re.findall(r"[^\s,:;|`]+", re.sub(r"^\*\*([^/].*?)\*\*", r"\1", entry))[:1]

@@ -233,7 +233,8 @@ class Driver:
         session = await stack.enter_async_context(Session(self.call, self.mission_id, fresh=True))
         route = await Roles(self.call.app, self._model_options()).route("judge", main=False)
         model = await session.model("judge", route)
-        return by_judge(_Charged(model, self._job), self.call.app.bus)
+        assert self._job.spending is not None
+        return by_judge(_Charged(model.billed_to(self._job.spending), self._job), self.call.app.bus)
 
     def _model_options(self) -> ModelOptions:
         named: dict[str, Any] = llm_of(self.options, self.missions.get(self.mission_id).llm)

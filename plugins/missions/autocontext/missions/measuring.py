@@ -14,7 +14,7 @@ from autocontext.redaction import without_secrets
 from autocontext.workspace import Finished
 
 TAIL = 4000
-_METRIC = re.compile(r"^METRIC[ \t]+([A-Za-z0-9_.µ]+)=(\S+)[ \t\r]*$", re.MULTILINE)
+_METRIC = re.compile(r"^METRIC[ \t]+([A-Za-z0-9_.µ-]+)=(\S+)[ \t\r]*$", re.MULTILINE)
 _RESERVED = ("__proto__", "constructor", "prototype")
 _PER_SECOND = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e3, "µs": 1e6, "us": 1e6, "min": 1 / 60}
 Run = Callable[[str], Awaitable[Finished]]
@@ -48,7 +48,7 @@ class Measure:
         timed = self.unit in _PER_SECOND or (not self.unit and re.search(r"^$|time|duration|sec", self.name))
         clock = (
             round(seconds * _PER_SECOND.get(self.unit, 1), 6)
-            if timed and self.direction == "lower" and not found
+            if timed and self.direction == "lower" and not re.search(r"(?m)^\s?METRIC\b", ended.stdout)
             else None
         )
         metric = found.pop(self.name or next(iter(found), ""), clock)
