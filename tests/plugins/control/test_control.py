@@ -252,3 +252,18 @@ def test_what_is_unsafe_or_disabled_does_not_go_live(kit, pair):
     kit.json("promotion", "apply", second, "--to", "disabled")
     moved = kit.json("candidate", "rollback", third)
     assert (moved["active"], len(moved["live_copies"])) == (first, 1)
+
+
+def test_a_copy_that_is_not_served_makes_nothing_active(kit, solved):
+    solved()
+    _, finalist = (row["id"] for row in kit.json("candidate", "list")["candidates"])
+    assert "spelt live" in kit.run("promotion", "apply", finalist, "--to", "shadow", "--env", "Live").stderr
+    assert kit.json("promotion", "apply", finalist, "--to", "disabled", "--env", "staging")["active"] is None
+
+
+def test_a_regression_found_live_bars_the_original_too(kit, solved):
+    solved()
+    _, finalist = (row["id"] for row in kit.json("candidate", "list")["candidates"])
+    copy = kit.json("promotion", "apply", finalist, "--to", "shadow", "--env", "live")["artifact"]["id"]
+    attach(kit, copy, 0.9, 100, safety={"regressions": [{"id": "r", "severity": "critical", "description": "rude"}]})
+    assert "rude" in kit.run("promotion", "apply", finalist, "--to", "active", "--env", "live").stderr

@@ -59,7 +59,7 @@ class Plane:
         self, scenario: str, environment: str, actuator: Actuator, payload: Mapping[str, str], made: Provenance
     ) -> Candidate:
         self.keep_files()
-        for known in {PRODUCTION, *(one.environment for one in self.registry.all())} - {environment}:
+        for known in {PRODUCTION, LIVE, *(one.environment for one in self.registry.all())} - {environment}:
             if known.lower() == environment.lower():
                 raise InvalidError(f"The environment is spelt {known}.")
         registry, mark, phrases = self.registry, fingerprint(scenario, actuator, payload), _phrases(payload)
@@ -83,13 +83,10 @@ class Plane:
         ablated: Collection[str] = (),
     ) -> Decision:
         """On the candidate's latest evaluation, and the baseline's on the same suite."""
-        evaluations = [found for found in self.registry.evaluations(candidate) if suite in ("", found.suite)]
-        # A later search that it was only the baseline of does not take back what it proved.
-        weighty = [found for found in evaluations if found.comparison or found.reported] or evaluations
-        if not weighty:
+        if not (latest := self._latest(candidate, suite)):
             where = f" on the suite {suite}" if suite else ""
             raise NoBaselineError(f"{candidate.id} has no evaluation{where}. Add one with `autoctx eval attach`.")
-        new = Side(candidate, weighty[-1])
+        new = Side(candidate, latest)
         if not (other := self.baseline(candidate, baseline)):
             return Decision(new, None, thresholds, ablated)
         same = [found for found in self.registry.evaluations(other) if found.suite == new.evaluation.suite]
@@ -129,15 +126,17 @@ class Plane:
             if candidate.actuator == PROMPT and self._rival(candidate) != before:
                 self._publish(candidate, before, reason)
 
-    def copy(self, candidate: Candidate, environment: str) -> Candidate:
-        """Its like in another environment, with its evidence. What it was proved against goes along."""
+    def copy(self, candidate: Candidate, environment: str, to: State) -> Candidate:
+        """Its like in another environment, with its evidence and what it beat, before it moves `to` a state."""
         registry = self.registry
         if candidate.environment == environment:
             return candidate
         with self.app.store.transaction(SCHEMA):
             proved = next((found.baseline for found in reversed(registry.evaluations(candidate)) if found.baseline), "")
             beaten = self._twin(registry.get(proved), environment, {}) if proved else None
-            if beaten and not self._rival(beaten) and not beaten.barred:
+            # Beside a canary or a shadow it would be served, and nobody has approved it unless it is the user's own.
+            wanted = to == "active" or (to in ("shadow", "canary") and beaten and beaten.provenance.seed)
+            if beaten and wanted and not self._rival(beaten) and not beaten.barred:
                 registry.activate(beaten, f"what {candidate.id} was proved against")
             return self._twin(candidate, environment, {proved: beaten.id} if beaten else {})
 
@@ -148,12 +147,20 @@ class Plane:
         if not twin:
             made = attrs.evolve(candidate.provenance, parents=(candidate.id,))
             twin = self.register(candidate.scenario, environment, candidate.actuator, registry.payload(candidate), made)
-        for found in registry.evaluations(candidate):
+        # Attached again, old evidence would pass for later than what was found there since.
+        had = {found.run_id for found in registry.evaluations(twin)}
+        for found in (found for found in registry.evaluations(candidate) if found.run_id not in had):
             registry.attach(twin, attrs.evolve(found, baseline=renamed.get(found.baseline, found.baseline)))
         return twin
 
+    def _latest(self, candidate: Candidate, suite: str = "") -> Evaluation | None:
+        """A later search that it was only the baseline of takes back nothing that was shown of it."""
+        evaluations = [found for found in self.registry.evaluations(candidate) if suite in ("", found.suite)]
+        weighty = [found for found in evaluations if found.comparison or found.reported] or evaluations
+        return weighty[-1] if weighty else None
+
     def _require_safe(self, candidate: Candidate) -> None:
-        for latest in self.registry.evaluations(candidate)[-1:]:
+        if latest := self._latest(candidate):
             for found in Side(candidate, latest).run["metrics"]["safety"]["regressions"]:
                 raise InvalidError(
                     f"Its latest evaluation has a regression: {found['description']}. --force overrides that."

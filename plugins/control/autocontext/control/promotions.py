@@ -103,7 +103,8 @@ async def apply(params: Apply, call: Call) -> Moved:
     if candidate.environment == STAND_IN and params.env not in ("", STAND_IN):
         raise InvalidError(f"{candidate.id} was measured with no real model, so it cannot leave {STAND_IN}.")
     with call.app.store.transaction(SCHEMA):
-        candidate = plane.copy(candidate, checked_name(params.env or candidate.environment, "An environment's tag"))
+        environment = checked_name(params.env or candidate.environment, "An environment's tag")
+        candidate = plane.copy(candidate, environment, params.to)
         plane.move(candidate, params.to, params.reason, force=params.force)
     return _moved(plane, candidate)
 
