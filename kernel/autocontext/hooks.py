@@ -46,6 +46,10 @@ class Op(NamedTuple):
     command: bool = True
     """False for one that only programs want, or that a command covers already."""
 
+    @property
+    def is_long(self) -> bool:
+        return bool(self.effects & (Effect.SPENDS | Effect.EXECUTES))
+
 
 class Backend(NamedTuple):
     """A model provider. `target` takes an `Endpoint` and returns a `Provider`."""

@@ -83,8 +83,8 @@ class Request:
     model: str = ""
     max_tokens: int = 0
     """With `model`, filled in from the role before a provider sees it."""
-    temperature: float = 0.0
-    """A wish: models that take no temperature are sent none."""
+    temperature: float | None = None
+    """Made the preset's, or else 0, before a provider sees it. Models that take no temperature are sent none."""
     sample: str = ""
     """Tells deliberate repeats of one request apart in the ledger."""
     tools: tuple[Tool, ...] = ()

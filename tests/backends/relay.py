@@ -61,7 +61,11 @@ async def serve_acp():
                 return "Done."
             places = [schema.ToolCallLocation(path=str(Path(arguments["path"]).absolute()))]
             options = [schema.PermissionOption(option_id=k, name=k, kind=k) for k in ("allow_once", "reject_once")]
-            call = schema.ToolCallUpdate(tool_call_id="t", kind=kind, locations=places)
+            planned = schema.ToolCallStart(
+                session_update="tool_call", tool_call_id="t", title="Go", kind=kind, locations=places
+            )
+            await self.client.session_update(session_id=session_id, update=planned)
+            call = schema.ToolCallUpdate(tool_call_id="t")
             decision = await self.client.request_permission(session_id=session_id, tool_call=call, options=options)
             return decision.outcome.option_id
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from autocontext.agents import Policy, create_agent, create_secure_tool_agent, define_action
 from autocontext.errors import InputError
 from autocontext.retrieval import LocalMemory
-from autocontext.workspace import CommandGrant, local_workspace, memory_workspace
+from autocontext.workspace import CommandGrant, Finished, Sandbox, local_workspace, memory_workspace
 from tests.stage import call, calls
 
 SECRET = "hunter2-hunter2-zz"
@@ -188,3 +188,14 @@ def test_an_agents_own_program_is_not_given_a_workspace_whose_rules_it_would_ign
 def test_a_child_cannot_trade_its_parents_tenant_guard_for_another():
     with pytest.raises(InputError, match="org"):
         Policy(tenant_argument="user").within(Policy(tenant_argument="org"))
+
+
+def test_paths_cannot_be_denied_where_the_shell_would_reach_them(stage):
+    class Elsewhere(Sandbox):
+        folder = "/work"
+
+        async def run(self, command, place, limits):
+            return Finished(0, "", "", None)
+
+    with pytest.raises(InputError, match="deny_paths"):
+        stage.agent(sandbox=Elsewhere(), policy=Policy(deny_paths=["private"])).send("Hi")

@@ -209,3 +209,11 @@ def test_spans_nest_and_hold_no_message(stage, monkeypatch):
     assert [span.name for span in (*inner, task)] == ["chat m", "execute_tool add", "chat m", "invoke_agent agent"]
     assert ({s.parent.span_id for s in inner}, task.parent.span_id) == ({task.context.span_id}, request.context.span_id)
     assert not any("private" in span.to_json() for span in spans)
+
+
+def test_a_providers_refusal_is_no_score(stage):
+    stage.script(failure(400, "Unsupported parameter foo"), completion("Half a", "length"))
+    agent = stage.agent()
+    with pytest.raises(CallError, match="parameter foo"):
+        asyncio.run(agent(agent.components(), {"input": "Hi"}))
+    assert asyncio.run(agent(agent.components(), {"input": "Hi"}))["score"] == 0

@@ -86,3 +86,19 @@ def test_what_is_embedded_passes_the_request_hooks(kit, server):
     with create_provider(base_url=server.url, model="m") as client:
         client.embed(["Write to ada@corp.example"])
     assert server.requests[0].body["input"] == ["Write to someone@example.com"]
+
+
+def test_a_calls_own_temperature_outranks_the_clients(kit, server):
+    server.respond = speaking()
+    with create_provider(base_url=server.url, model="m", temperature=0.9) as client:
+        client.complete("Hi")
+        client.complete("Hi", temperature=0)
+    assert [request.body["temperature"] for request in server.requests] == [0.9, 0]
+
+
+def test_a_cache_that_is_counted_apart_is_priced(kit, server):
+    usage = {"prompt_tokens": 5, "completion_tokens": 1, "prompt_tokens_details": {"cached_tokens": 100}}
+    server.respond = lambda request: completion("ok") | {"usage": usage}
+    with create_provider("openai", base_url=server.url, model="gpt-4o", api_key="key") as client:
+        assert (reply := client.complete("Hi")).usage.tokens_in == 105
+    assert reply.cost_usd > 0

@@ -95,3 +95,20 @@ def test_a_conversation_is_read_as_a_data_frame_writes_it(kit):
     rows = "".join(f'"{[say("User", row["input"])]}",{row["expected"]}\n' for row in parcels(20))
     kit.write("chats.csv", f"messages,expected\n{rows}")
     assert kit.json("solve", "Route.", "--data", "chats.csv", "--dry-run")["conversation"]
+
+
+def test_only_the_system_message_that_the_context_replaces_is_taken_out(kit):
+    model = kit.model(remembers)
+    kit.write("chats.jsonl", jsonl(chats(60)))
+    solve = "solve", "Route.", "--data", "chats.jsonl", "--name", "chat", "--iterations", 1
+    kit.json(*solve)
+    other = {"messages": [say("system", "Tier: gold."), say("user", "Where to?"), say("assistant", "west")]}
+    kit.write("gold.jsonl", jsonl([other]))
+    kit.json("apply", "chat", "--data", "gold.jsonl")
+    assert "Tier: gold." in model.requests[-1].messages[0].content
+
+    kit.write("chats.jsonl", jsonl([*chats(60), other]))
+    model.requests.clear()
+    kit.json(*solve)
+    kit.json("run", "chat", "--iterations", 1)
+    assert max(str(request.messages).count("Route {it}.") for request in model.requests if not request.schema) == 1

@@ -85,3 +85,21 @@ def test_a_margin_that_the_rows_cannot_prove_is_refused(kit, solve):
 def test_it_can_be_planned_from_python(kit, solve):
     kit.json(*solve, "--provider", "deterministic", "--iterations", 1)
     assert shrink("depots", margin=10, dry_run=True).margin == 0.1
+
+
+def test_a_run_that_wins_nothing_leaves_the_model_to_be_matched(kit, solve):
+    kit.model(lambda r: "west" if r.model == "small" and not r.schema else learns_from_lessons(r))
+    kit.json(*solve)
+    kit.json("run", "depots", "--model", "small", "--iterations", 1)
+    assert kit.json("run", "depots", "--dry-run")["models"]["competitor"] == "scripted/script"
+    assert kit.json("shrink", "depots", "--model", "small", "--iterations", 1)["verdict"] != "promoted"
+    assert (load("depots").model, load("depots").evidence.score) == ("script", 1)
+
+
+def test_less_effort_is_proven_against_the_effort_that_was_measured(kit, solve):
+    kit.model(lambda r: "west" if r.effort == "low" and not r.schema else learns_from_lessons(r))
+    kit.json(*solve, "--effort", "high")
+    report = kit.json("shrink", "depots", "--effort", "low", "--iterations", 1)
+    assert (report["verdict"] != "promoted", report["baseline_score"]) == (True, 1)
+    assert report["changes"][0] == "Use scripted/script at low effort in place of scripted/script at high effort."
+    assert "no fewer" in kit.run("shrink", "depots", "--max-tokens", 1).stderr

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from autocontext import Offer, hookimpl
+from autocontext import Offer, evolve, hookimpl
 from autocontext.context import Edit, Item
-from autocontext.errors import RejectedError, TransientError
+from autocontext.errors import ProviderError, RejectedError, TransientError
 from autocontext.evolve import Proposal
 from autocontext.evolve.runs import Runs
 from autocontext.knowledge import load
@@ -346,3 +346,32 @@ def test_a_budget_too_small_for_one_edit_is_called_that_before_and_after(kit, so
     kit.model(learns_from_lessons)
     assert "before one edit" in kit.run(*solve, "--max-calls", 20, "--dry-run").stdout
     assert kit.json(*solve, "--max-calls", 20)["next_command"] == "autoctx run depots --max-calls 40"
+
+
+@pytest.mark.parametrize(("usual", "odd"), [("{}", "#N/A"), ("{},5", "7,5"), ('{{"n": {}}}', '{"n": 1,}')])
+def test_a_mistyped_answer_is_named_and_changes_no_scorer(kit, usual, odd):
+    kit.model(lambda request: "1")
+    answers = [odd, *map(usual.format, range(1, 60))]
+    kit.write("rows.jsonl", jsonl({"input": f"Row {n}", "expected": answer} for n, answer in enumerate(answers)))
+    assert "line 1: the " in kit.run("solve", "Count.", "--data", "rows.jsonl").stderr
+
+
+def test_a_rerun_keeps_its_groups_and_the_rows_sealed_in_python(kit):
+    rows = [row | {"team": f"t{number // 2}"} for number, row in enumerate(parcels(60))]
+    kit.write("rows.jsonl", jsonl(rows))
+    evolve.solve(
+        "Route", "rows.jsonl", name="r", sealed=parcels(30, 100), group_column="team", provider="deterministic"
+    )
+    assert kit.json("run", "r", "--dry-run")["sealed_rows"] == 30
+    kit.write("rows.jsonl", jsonl(parcels(60)))
+    assert "lost the column 'team'" in kit.run("run", "r").stderr
+
+
+def test_resume_takes_a_new_ceiling(kit, solve):
+    def refuse(request):
+        raise ProviderError("Wrong key.")
+
+    model = kit.model(refuse)
+    assert kit.run(*solve, "--max-calls", 500).exit_code == 3
+    model.script = learns_from_lessons
+    assert kit.json("resume", "depots", "--max-calls", 60)["calls"] <= 60

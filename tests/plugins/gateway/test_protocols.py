@@ -336,6 +336,13 @@ def test_the_days_ceiling_holds(gateways):
     assert ((refused := front.chat()).status_code, "--max-cost" in refused.text) == (429, True)
 
 
+@pytest.mark.parametrize("told", [{"model": "gpt-4o"}, {"usage": {"prompt_tokens": 9, "cost": 2}}])
+def test_the_ceiling_holds_for_a_name_that_has_no_price(gateways, told):
+    front = gateways.open(max_cost=1e-9)
+    gateways.server.respond = lambda request: speaking()(request) | told
+    assert [front.chat(model="my-deployment").status_code for _ in range(2)] == [200, 429]
+
+
 def test_production_is_not_served(gateways):
     with pytest.raises(InputError, match="--env live"):
         gateways.open(env="production")

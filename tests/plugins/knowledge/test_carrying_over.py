@@ -133,3 +133,11 @@ def test_a_prompt_may_show_the_marks_of_a_conflict(kit):
     prompt = "Edit so:\n<<<<<<< SEARCH\nold\n=======\nnew\n>>>>>>> REPLACE"
     kit.json("solve", "Edit.", "--name", "edits", "--data", "parcels.jsonl", "--prompt-text", prompt, "--iterations", 1)
     assert kit.json("run", "edits", "--iterations", 1)["verdict"] == "not_shown_better"
+
+
+def test_comments_in_a_playbook_are_in_no_lesson():
+    text = "- Be brief. <!-- private -->\n  <!-- - Old advice. -->\n- End with `<!-- done -->`.\n<!--\n- Gone.\n-->\n"
+    assert Playbook(text).lessons == ["Be brief.", "End with `<!-- done -->`."]
+    context = Context((Item("l", "lesson", "Write <!-- end --> last."),))
+    unchanged = Playbook.of("x", context).changes(context)
+    assert (unchanged.put, unchanged.remove) == ((), ())

@@ -11,6 +11,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from autocontext.mcp import paging
 from autocontext.mcp.paging import PAGE, Pages
 from tests.project import fill, route_parcels, solved
 from tests.servers import announced
@@ -224,3 +225,10 @@ def test_a_page_fits_wherever_the_bulk_is():
     )
     rows = next(more for more in first["more"] if more["path"] == "a.rows")
     assert pages.rest(rows["cursor"])["rest"][0] == len(first["a"]["rows"]) == 20_000 - rows["left"]
+
+
+def test_many_long_texts_are_paged_in_few_passes(monkeypatch):
+    passes, longest = [], paging._longest
+    monkeypatch.setattr(paging, "_longest", lambda *given: passes.append(1) or longest(*given))
+    page = paging.Pages().first({str(number): "x" * 6000 for number in range(10)})
+    assert (len(page["more"]), len(passes) < 50) == (10, True)

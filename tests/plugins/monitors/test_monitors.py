@@ -128,6 +128,8 @@ def test_unhappy_users_queue_one_new_solve(kit, gateways):
         (("error", "--threshold", 1), "takes no"),
         (("error", "--webhook", "ftp://a"), "http"),
         (("error", "--then", "slove x"), "no command"),
+        (("error", "--then", "traces list"), "a long command"),
+        (("error", "--then", "solve x --max-cost -3"), "cost"),
         (("error", "--then", "solve x --api-key k"), "leave the key out"),
     ],
 )

@@ -92,3 +92,9 @@ def test_completion_in_a_real_bash(kit, words, completed):
         PATH={sys.executable.rpartition("/")[0]}:$PATH; eval "$(autoctx completion bash)"
         COMP_WORDS=({words}); COMP_CWORD={words.count(" ")}; _autoctx_completion autoctx; echo "${{COMPREPLY[@]}}" """
     assert subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout.strip() == completed
+
+
+def test_init_takes_over_the_settings_of_a_package_json(kit):
+    kit.write("package.json", json.dumps({"autoctx": {"provider": "deterministic", "runsDir": "var/runs"}}))
+    kit.json("init")
+    assert (kit.json("whoami")["provider"], kit.app().runs_folder.parts[-2:]) == ("deterministic", ("var", "runs"))

@@ -301,3 +301,8 @@ def test_the_ranking_does_not_depend_on_how_a_number_is_typed(kit, kind):
     }
     spec["variables"] = {"cost": kind(1), "price": kind(30)}
     assert simulate(kit, spec)["summary"]["most_sensitive_variables"] == ["price", "cost"]
+
+
+def test_a_tiny_variable_is_nudged_too(kit):
+    report = simulate(kit, RETRIES | {"variables": {"failure": 1e-14, "tries": 3}})
+    assert "9e-15" in json.dumps(report)

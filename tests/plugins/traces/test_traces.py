@@ -334,3 +334,11 @@ def test_a_file_that_cannot_be_read_holds_up_no_other(kit):
     kit.write("in/b.jsonl", jsonl([trace()]))
     done = kit.run("traces", "ingest", "in")
     assert (done.exit_code, "cannot be read" in done.stdout, "Added 1 trace" in done.stdout) == (1, True, True)
+
+
+def test_a_correction_is_masked_by_its_keys_and_may_be_na(kit):
+    first, second = stored(kit, *THREE[:2])
+    add_feedback(first, correction='{"first_name": "Annika"}')
+    assert b"Annika" not in everything_stored(kit)
+    kit.write("said.csv", f"trace_id,correction\n{second},N/A\n")
+    assert kit.json("traces", "feedback", "--file", "said.csv")["traces"] == [second]

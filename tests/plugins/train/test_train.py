@@ -26,7 +26,7 @@ def school(kit, monkeypatch):
         if plugin.crashes and not (training.scratch / "half").exists():
             (training.scratch / "half").touch()
             raise AutoctxError("The power failed.")
-        return Trained("scripted", training.folder.name)
+        return Trained("scripted", str(training.folder))
 
     def answer(request):
         if request.model == "script":
@@ -109,3 +109,11 @@ def test_a_dataset_is_checked_first(kit, school, rows, complaint):
 def test_a_distillation_is_queued(kit, school):
     queued = kit.json("trigger-distillation", "--scenario", "depots", "--epochs", 1)
     assert (queued["operation"], queued["status"]) == ("train", "pending")
+
+
+def test_a_model_is_found_where_its_project_has_moved(kit, school):
+    kit.json(*TRAIN, "--no-gate")
+    kit.close()
+    (kit.folder / "runs").rename(kit.folder / "moved")
+    kit.setenv(AUTOCONTEXT_RUNS_ROOT="moved")
+    assert (str(kit.folder / "moved") in kit.json(*TRAIN)["gate"]["model"], len(school.trainings)) == (True, 1)

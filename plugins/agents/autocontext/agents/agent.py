@@ -12,13 +12,13 @@ import attrs
 from autocontext import background
 from autocontext.agents.actions import by_name
 from autocontext.agents.harness import Harness, Inventory
-from autocontext.agents.jobs import Event, Job, Listener, Result, enclosing_job
+from autocontext.agents.jobs import Event, Job, Listener, Result, UnusableError, enclosing_job
 from autocontext.agents.performance import perform
 from autocontext.agents.policy import Approval
 from autocontext.agents.settings import Asking, Limits, Settings, as_id
 from autocontext.agents.tasks import Task
 from autocontext.calls import Client
-from autocontext.errors import BudgetError, CallError, InputError
+from autocontext.errors import BudgetError, InputError
 from autocontext.models import Message, ToolCall
 from autocontext.operations import parameters
 from autocontext.records import Json
@@ -132,7 +132,7 @@ class Agent:
         task = self._begin(last["content"], options, on_trial=True)
         try:
             answer: Json = {"output": (await task).text}
-        except (BudgetError, CallError) as error:
+        except (BudgetError, UnusableError) as error:
             # Going round in circles is something that a better context can cure.
             answer = {"output": "", "score": 0, "feedback": str(error)}
         spent = task.spent

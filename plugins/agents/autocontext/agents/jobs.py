@@ -11,7 +11,7 @@ import attrs
 from autocontext import logs
 from autocontext.agents.policy import Approval, Policy
 from autocontext.calls import DEFAULT_MAX_COST, Ceiling, RoleModel, Session, Tally, total_cost
-from autocontext.errors import BudgetError
+from autocontext.errors import BudgetError, CallError
 from autocontext.models import Reply, ToolCall, Usage
 from autocontext.operations import Call
 from autocontext.plugins import FOREIGN_FAILURES, describe
@@ -25,6 +25,10 @@ MAX_DEPTH = 4
 
 class StuckError(BudgetError):
     """A task has gone round too many times. Unlike a spent budget, that says something of the task."""
+
+
+class UnusableError(CallError):
+    """The model answered, but not so that the task can go on. That is no failure of its provider."""
 
 
 @attrs.frozen

@@ -9,7 +9,7 @@ import attrs
 from autocontext.agents.actions import Action
 from autocontext.agents.compaction import compact, is_due
 from autocontext.agents.history import History
-from autocontext.agents.jobs import Job, Result, StuckError
+from autocontext.agents.jobs import Job, Result, StuckError, UnusableError
 from autocontext.agents.settings import Limits
 from autocontext.agents.telemetry import span
 from autocontext.agents.toolbox import Toolbox
@@ -93,7 +93,7 @@ class Loop:
         )
         if reply.stop in ("truncated", "refused"):
             advice = " Raise the model's max_tokens." * (reply.stop == "truncated")
-            raise CallError(f"The model's reply was {reply.stop}.{advice}")
+            raise UnusableError(f"The model's reply was {reply.stop}.{advice}")
         native = reply.session and f"{reply.model.partition('/')[0]} {reply.session}"
         if native != history.native:
             history.native = native
@@ -150,7 +150,7 @@ class Loop:
             return Result(text, output=structure(decoded(Reply(text)), self.output))
         except ValueError as error:
             if (corrections := self._corrections + 1) > MOST_CORRECTIONS:
-                raise CallError(
+                raise UnusableError(
                     f"The model gave no usable {self.output.__name__} in {corrections} attempts: {error}."
                 ) from error
             self._corrections, self.toolbox.answer = corrections, None

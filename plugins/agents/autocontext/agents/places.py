@@ -12,7 +12,15 @@ from autocontext.agents.settings import Asking, Settings, WorktreeWish
 from autocontext.errors import InputError
 from autocontext.operations import parameters
 from autocontext.records import dumps, loads
-from autocontext.workspace import Workspace, Worktree, checked_out, local_workspace, memory_workspace, remote_workspace
+from autocontext.workspace import (
+    RemoteFiles,
+    Workspace,
+    Worktree,
+    checked_out,
+    local_workspace,
+    memory_workspace,
+    remote_workspace,
+)
 
 
 def own_workspace(settings: Settings) -> Workspace | None:
@@ -45,6 +53,8 @@ async def workspace_for(
     async with AsyncExitStack() as stack:
         if workspace is None and asking.worktree:
             raise InputError("A worktree needs a workspace in a git repository.")
+        if workspace and job.policy.deny_paths and isinstance(workspace.files, RemoteFiles):
+            raise InputError("A shell in a remote sandbox cannot be kept from deny_paths. Keep those files off it.")
         if workspace:
             workspace = workspace.restricted(deny=job.policy.deny_paths, read_only=job.policy.profile == "read-only")
         if workspace and own and job.on_trial:

@@ -164,7 +164,7 @@ class RoleModel:
             request,
             model=request.model or self.name,
             max_tokens=request.max_tokens or self.max_tokens,
-            temperature=request.temperature or preset.temperature or 0.0,
+            temperature=(preset.temperature or 0.0) if request.temperature is None else request.temperature,
             effort=request.effort or self.ref.effort,
         )
         request = announce_request(session.app.bus, self.role, self.ref.provider, request)

@@ -31,6 +31,10 @@ class ModelRef:
     def __str__(self) -> str:
         return f"{self.provider}/{self.model}"
 
+    @property
+    def with_effort(self) -> str:
+        return f"{self} at {self.effort} effort" if self.effort else str(self)
+
 
 @attrs.frozen
 class Route:

@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 
 from autocontext.clis.agent import AgentProgram, Answer, Launch, events, prompt_of
+from autocontext.clis.claude import NO_ATTACHMENTS
 from autocontext.clis.gemini import without_tools
 from autocontext.errors import CallError, RejectedError
 from autocontext.models import NEW_SESSION, Reply, Request, Stop, Usage, embedded
@@ -36,6 +37,7 @@ CATALOGUE = {
 }
 METHOD_NOT_FOUND = -32601
 _READ_ONLY_MODES = ("read-only", "ask", "plan")
+_BEGUN = ("in_progress", "completed")
 _WORKSPACE_KINDS = ("read", "search", "edit", "move", "delete")
 _STOPS: dict[str, Stop] = {
     "end_turn": "complete",
@@ -66,9 +68,8 @@ class Acp(AgentProgram):
     async def converse(self, request: Request, answer: Answer) -> None:
         with TemporaryDirectory(prefix="autoctx-") as scratch:
             plain_gemini = request.model == "gemini" and not (request.workspace or self.options.get("command"))
-            async with self.running(
-                request, Launch(without_tools(Path(scratch)) if plain_gemini else [], "")
-            ) as process:
+            launch = Launch(without_tools(Path(scratch)) if plain_gemini else [], "", NO_ATTACHMENTS)
+            async with self.running(request, launch) as process:
                 await _Client(self, process, request, answer).prompt()
 
 
@@ -79,6 +80,7 @@ class _Client:
     request: Request
     answer: Answer
     _ids: "count[int]" = attrs.Factory(count)
+    _calls: dict[str, Json] = attrs.Factory(dict)
     _listening: bool = False
     """False while a loaded session replays its past."""
 
@@ -140,16 +142,23 @@ class _Client:
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}:
                 self.answer.say(text)
-            case {"sessionUpdate": "tool_call" | "tool_call_update"} if not self.request.workspace:
+            case {"sessionUpdate": "tool_call" | "tool_call_update"}:
+                call = self._merged(update)
                 # The protocol cannot take an agent's tools away, and not every tool asks first.
-                if update.get("status") in ("in_progress", "completed") and update.get("kind") != "think":
+                if not self.request.workspace and call.get("status") in _BEGUN and call.get("kind") != "think":
                     raise CallError(
                         f"The agent {self.request.model} used a tool unasked, and was killed.", billable=True
                     )
 
+    def _merged(self, update: Json) -> Json:
+        """An update of a tool call names only what has changed."""
+        call = self._calls.setdefault(update.get("toolCallId", ""), {})
+        call |= {name: update[name] for name in ("kind", "status", "locations") if update.get(name) is not None}
+        return call
+
     def _decide(self, params: Json) -> Json:
         """Only work on files, and only inside a workspace."""
-        call, workspace = params["toolCall"], self.request.workspace
+        call, workspace = self._merged(params["toolCall"]), self.request.workspace
         paths = [Path(workspace, place["path"]).resolve() for place in call.get("locations") or ()]
         inside = workspace and paths and all(path.is_relative_to(workspace) for path in paths)
         wanted = "allow_once" if inside and call.get("kind") in _WORKSPACE_KINDS else "reject_once"

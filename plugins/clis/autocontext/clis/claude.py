@@ -7,6 +7,8 @@ from autocontext.models import Reply, Request, Stop, Usage
 from autocontext.records import Json
 
 _PLAIN = ("--tools=", "--strict-mcp-config", "--safe-mode", "--disable-slash-commands")
+NO_ATTACHMENTS = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
+"""Left on, "@path" in a prompt sends that file, tools or none."""
 _AT_WORK = ("--permission-mode=acceptEdits", "--permission-prompts=none")
 _STOPS: dict[str, Stop] = {"max_tokens": "truncated", "max_output_tokens": "truncated", "refusal": "refused"}
 
@@ -27,8 +29,7 @@ class Claude(AgentProgram):
                 *_AT_WORK,
                 *option("--append-system-prompt-file", request.system and system_file(request, scratch)),
             ]
-        # Left on, "@path" in a prompt sends that file, tools or none.
-        return Launch(arguments, prompt_of(request), {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"})
+        return Launch(arguments, prompt_of(request), NO_ATTACHMENTS)
 
     def read(self, event: Json, answer: Answer) -> None:
         match event:

@@ -49,7 +49,7 @@ class Door:
         offered = [op for op in app.plugins.offers("operations", Op).values() if local or not op.local_only]
         names = {op: {self.family(op), op.name.split()[0], tool_name(op)} for op in offered}
         wanted = {name.lower() for name in chosen}
-        if unknown := wanted.difference(*names.values()):
+        if unknown := wanted.difference(*names.values(), self._own, ["jobs"]):
             families = ", ".join(sorted(set(map(self.family, offered))))
             raise InputError(f"There is no family, command or tool {min(unknown)!r}. The families are: {families}.")
         self.ops = {tool_name(op): op for op in offered if not wanted or wanted & names[op]}

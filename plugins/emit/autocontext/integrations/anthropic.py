@@ -33,7 +33,7 @@ class Messages(Exchange):
                 yield message(said["role"], said["content"], calls)
 
     def take_reply(self, reply: Json) -> None:
-        self.id = reply.get("id") or ""
+        self.id, self.model = reply.get("id") or "", reply.get("model") or ""
         self._take_ending(reply, reply.get("usage"))
         for place, block in enumerate(reply.get("content") or ()):
             self._take_block(place, block)

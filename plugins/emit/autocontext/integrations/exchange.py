@@ -18,7 +18,7 @@ class Exchange:
         self.calls: dict[object, tuple[str, list[str]]] = {}
         """Each tool's name, and the pieces of its arguments' JSON."""
         self.usage: Json = {}
-        self.id = self.finish_reason = self.failure = ""
+        self.id = self.model = self.finish_reason = self.failure = ""
 
     def asked(self) -> Iterator[Json]:
         raise NotImplementedError

@@ -28,6 +28,7 @@ class Chat(Exchange):
 
     def take_reply(self, reply: Json) -> None:
         self.id, self.usage = reply.get("id") or self.id, reply.get("usage") or self.usage
+        self.model = reply.get("model") or self.model
         for choice in (choice for choice in reply.get("choices") or () if not choice.get("index")):
             said = choice.get("delta") or choice.get("message") or {}
             self.pieces.append(message("assistant", said.get("content") or said.get("refusal"))["content"])
@@ -58,7 +59,7 @@ class Responses(Exchange):
                 yield message("tool", item.get("output"))
 
     def take_reply(self, reply: Json) -> None:
-        self.id, self.usage = reply.get("id") or "", reply.get("usage") or {}
+        self.id, self.model, self.usage = reply.get("id") or "", reply.get("model") or "", reply.get("usage") or {}
         self.failure = (reply.get("error") or {}).get("message") or ""
         if reply.get("status") in ("completed", "incomplete"):
             self.finish_reason = (reply.get("incomplete_details") or {}).get("reason") or "completed"

@@ -121,6 +121,7 @@ class Recording:
         usage = {name: value for name, value in exchange.usage.items() if value is not None}
         facts = {
             "responseId": exchange.id,
+            "responseModel": exchange.model != exchange.body.get("model") and exchange.model,
             "finishReason": exchange.finish_reason,
             "continues": exchange.body.get("previous_response_id") or exchange.body.get("conversation"),
         }

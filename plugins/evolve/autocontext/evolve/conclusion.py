@@ -70,7 +70,8 @@ class Conclusion:
             self.search.incumbent.context,
         )
         adopted = [edit.summary for edit in edits if job.shrinks_context or all(i in final.items for i in edit.put[:1])]
-        swap = [f"Use {job.models['competitor']} in place of {job.models[BASELINE]}."] if job.swaps_model else []
+        new, old = job.models["competitor"], job.models.get(BASELINE)
+        swap = [f"Use {new.with_effort} in place of {old.with_effort}."] if old else []
         variances = [p.after.variance for p in self._scored if p.after.variance is not None]
         return Report(
             run_id=self.run.id,

@@ -86,7 +86,11 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
     named = Columns(params.input_columns, params.expected_column or None, params.group_column, params.class_column)
     table = read_table(source, named.named)
     placeholders = prompt.columns_used(table.columns) if prompt else ()
-    data = Dataset.of(table, choose_columns(table, named, placeholders)).with_conversations()
+    data, name = Dataset.of(table, choose_columns(table, named, placeholders)), name_for(params, runs)
+    # A row keeps its key, and so its side of the split, when others with another system message join it.
+    replaced = [runs.recipe(run).task.replaced_system for run in runs.latest(name, 1)]
+    replaced += [digest(prompt.context(data.columns.inputs).text(INSTRUCTION))] if prompt else []
+    data = data.with_conversations(replaced)
     columns = data.columns
     if data.system and not (params.prompt or params.prompt_text or params.components or live.components):
         params = attrs.evolve(params, prompt_text=data.system)
@@ -100,9 +104,7 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
         _require_varied_answers(data)
 
     rubric = without_secrets(params.rubric)
-    task = Task(
-        name_for(params, runs), goal, columns.inputs, columns.expected, scorer, rubric, False, program, params.command
-    )
+    task = Task(name, goal, columns.inputs, columns.expected, scorer, rubric, False, program, params.command)
     context = prompt.context(columns.inputs) if prompt else _components(params, live, goal)
     sent = data.system or (context.text(INSTRUCTION) if prompt else "")
     task = attrs.evolve(task, replaced_system=sent and digest(sent), app=params.app)
@@ -110,10 +112,11 @@ def draft(params: Solve, live: Live, runs: Runs) -> Draft:
         context = context.edited(Edit("", (Item(CONVERSATION, "parameter", json.dumps(columns.conversation)),)))
     files = _lasting(params.data if live.data is None else None), _lasting(params.sealed), _lasting(params.must_pass)
     recipe = Recipe(task, context, columns, params.rules, params.repeats, params.static, *files)
+    recipe = attrs.evolve(recipe, sealed_in_python=live.sealed is not None)
     if not params.app:
         require_same_shape(recipe, runs)
     sealed, must_pass = (
-        _more(path if rows is None else rows, columns)
+        _more(path if rows is None else rows, recipe)
         for rows, path in ((live.sealed, params.sealed), (live.must_pass, params.must_pass))
     )
     return Draft(recipe, data, sealed, must_pass)
@@ -125,17 +128,20 @@ def redraft(earlier: Job) -> Draft:
     if recipe.rubric:
         recipe = attrs.evolve(recipe, task=attrs.evolve(recipe.task, rubric=read_rubric(recipe.rubric)))
     kept = [case for case in split.search if case.key in earlier.must_pass]
-    must_pass = _more(recipe.must_pass, columns) or (Dataset("must_pass", columns, kept) if kept else None)
-    if recipe.data is None:
-        data, sealed = Dataset("data", columns, split.search), Dataset("sealed", columns, split.sealed)
-        return Draft(recipe, data, sealed, must_pass, continuing=True)
-    return Draft(recipe, Dataset.like(recipe.data, columns), _more(recipe.sealed, columns), must_pass, continuing=True)
+    must_pass = _more(recipe.must_pass, recipe) or (Dataset("must_pass", columns, kept) if kept else None)
+    data = _more(recipe.data, recipe) or Dataset("data", columns, split.search)
+    if columns.group and not data.columns.group:
+        raise InputError(f"{data.source} has lost the column {columns.group!r} that groups its rows. Put it back.")
+    as_before = recipe.data is None or recipe.sealed_in_python
+    sealed = Dataset("sealed", columns, split.sealed) if as_before else _more(recipe.sealed, recipe)
+    return Draft(recipe, data, sealed, must_pass, continuing=True)
 
 
-def _more(source: Source | None, columns: Columns) -> Dataset | None:
+def _more(source: Source | None, recipe: Recipe) -> Dataset | None:
     if source is None:
         return None
-    found = Dataset.like(source, columns)
+    columns = recipe.columns
+    found = Dataset.like(source, columns, recipe.task.replaced_system)
     if columns.group and not found.columns.group:
         return attrs.evolve(found, notes=(*found.notes, f"{found.source} has no column {columns.group!r} to group by."))
     return found

@@ -37,6 +37,7 @@ class Recipe:
     """Fixed when a run starts, since its scores must all be on one scale."""
     priced: bool = False
     """Whether an app was seen to call only models whose price is known."""
+    sealed_in_python: bool = False
 
     def is_metered(self, max_cost: float | None) -> bool:
         """Whether a program must report what it costs."""

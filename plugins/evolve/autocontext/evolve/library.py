@@ -13,7 +13,7 @@ from autocontext.calls import ModelOptions, Roles, Session
 from autocontext.errors import CallError, InputError
 from autocontext.evolve.cast import Cast, Functions
 from autocontext.evolve.drafting import Live, Rows
-from autocontext.evolve.ops.searching import RunAgain, Shrink, begin, carry_on, economise, run_again
+from autocontext.evolve.ops.searching import Resume, RunAgain, Shrink, begin, carry_on, economise, run_again
 from autocontext.evolve.options import Solve
 from autocontext.evolve.planning import Plan
 from autocontext.evolve.report import Report
@@ -67,9 +67,10 @@ def shrink(
     return _perform(lambda call: economise(call, params, Functions(scorer, program)))
 
 
-def resume(run: str, *, scorer: Function | None = None, program: Function | None = None) -> Report:
+def resume(run: str, *, scorer: Function | None = None, program: Function | None = None, **ceilings: float) -> Report:
     """Finish a run. A function that cannot be imported must be given again."""
-    return _perform(lambda call: carry_on(call, run, Functions(scorer, program)))
+    params = parameters({"run": run, **ceilings}, Resume)
+    return _perform(lambda call: carry_on(call, params, Functions(scorer, program)))
 
 
 def score_one(

@@ -16,7 +16,7 @@ from autocontext.evolve.drafting import Draft, redraft
 from autocontext.evolve.job import Job, Recipe
 from autocontext.evolve.rules import Rules
 from autocontext.evolve.runs import Runs
-from autocontext.knowledge import Task
+from autocontext.knowledge import Library, Task
 from autocontext.operations import Call
 from autocontext.promotion import PRODUCTION
 from autocontext.settings import PREFIX, PROJECT_FILE
@@ -79,11 +79,15 @@ def _defined(app: App, name: str, earlier: Job | None) -> Task | Draft:
 
 
 def _last_job(app: App, name: str) -> Job | None:
-    """With the model that the scenario uses, which a cheaper one that failed its proof has not replaced."""
+    """With the models that measured the active context, which those of a run that won nothing do not replace."""
     runs = Runs(app.store)
     if not (last := runs.get(name) or runs.last(name, PRODUCTION) or runs.last(name)):
         return None
+    active = Library(app, last.scenario, last.environment).active()
+    run = (active and active.evidence and runs.get(active.evidence.run_id)) or last
     job = runs.job(last)
-    if job.swaps_model and not (last.report and last.report.verdict == "promoted"):
-        return attrs.evolve(job, models=job.models | {"competitor": job.models[BASELINE]})
-    return job
+    measured = job if run.id == last.id else runs.job(run)
+    models = job.models | measured.models
+    if measured.swaps_model and not (run.report and run.report.verdict == "promoted"):
+        models["competitor"] = models[BASELINE]
+    return attrs.evolve(job, models=models, max_tokens=measured.max_tokens)

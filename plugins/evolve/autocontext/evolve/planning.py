@@ -163,7 +163,8 @@ def _require_rules_fit(draft: Draft, start: Context, cases: Sequence[Case], mode
 
 
 def require_cheaper_model(models: Mapping[str, RoleModel]) -> None:
-    if BASELINE in models:
+    # What another effort saves is known only once it is measured.
+    if BASELINE in models and models[BASELINE].ref.effort == models["competitor"].ref.effort:
         new, old = models["competitor"], models[BASELINE]
         prices = [(new.cost(usage), old.cost(usage)) for usage in (Usage(1000), Usage(0, 1000))]
         if all(before and after is not None and after >= before for after, before in prices):

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import attrs
 from sqlite_utils import Database, Migrations
 
+from autocontext.calls import Ceiling
 from autocontext.context import Context
 from autocontext.errors import InputError
 from autocontext.evolve.generation import Generation
@@ -87,6 +88,12 @@ class Runs:
         """Say where its recipe's files now are."""
         sql = "UPDATE evolve_jobs SET job = json_patch(job, ?) WHERE run_id = ?"
         self.store.open(SCHEMA).execute(sql, [dumps({"recipe": paths}), run.id])
+
+    def limited(self, run: Run, ceiling: Ceiling) -> Run:
+        """With that ceiling from now on."""
+        sql = "UPDATE evolve_jobs SET job = json_set(job, '$.ceiling', json(?)) WHERE run_id = ?"
+        self.store.open(SCHEMA).execute(sql, [dumps(ceiling), run.id])
+        return attrs.evolve(run, max_calls=ceiling.calls)
 
     def transaction(self) -> AbstractContextManager[Database]:
         return self.store.transaction(SCHEMA)

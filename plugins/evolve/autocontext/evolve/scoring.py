@@ -32,11 +32,14 @@ def choose_scorer(cases: Sequence[Case]) -> str:
     answers = [case.expected for case in cases if case.expected is not None]
     if not answers:
         return "judge"
-    if all(map(json_object, answers)):
+    # So that a mistyped answer is pointed out, and does not change how all the rest are scored.
+    nearly_all = 0.95 * len(answers)
+    if sum(bool(json_object(answer)) for answer in answers) >= nearly_all:
         return "json"
     # Ratings and codes such as 007 are labels, not quantities.
     coded = any(answer[0] == "0" and answer[1:2].isdigit() for answer in answers)
-    if all(map(is_number, answers)) and not coded and len(set(answers)) > min(10, len(answers) / 2):
+    numbers = sum(is_number(answer) or is_number(answer.replace(",", ".")) for answer in answers)
+    if numbers >= nearly_all and not coded and len(set(answers)) > min(10, len(answers) / 2):
         return "number"
     words = median(len(answer.split()) for answer in answers)
     if words <= 4 or labels_of([case for case in cases if case.expected]):

@@ -116,4 +116,6 @@ class SearchCourier(RunCourier):
         return pins | {"name": name_for(params, Runs(self.app.store)), "components": files}
 
     def again(self) -> tuple[str, Json] | None:
-        return ("resume", {"run": self.params.run_id}) if Runs(self.app.store).get(self.params.run_id) else None
+        params = self.params
+        arguments = {"run": params.run_id, "max_calls": params.max_calls, "max_cost": params.max_cost}
+        return ("resume", arguments) if Runs(self.app.store).get(params.run_id) else None

@@ -2,6 +2,7 @@
 
 import threading
 from datetime import UTC, datetime
+from itertools import chain
 
 from autocontext.errors import BudgetError
 from autocontext.gateway.upstreams import Backend, Upstream
@@ -36,7 +37,11 @@ def today() -> str:
 def priced(trace: Trace, upstream: Upstream) -> Trace:
     """With its cost, if that can be known."""
     if (cost := trace["metadata"].pop("costUsd", None)) is None and isinstance(upstream, Backend):
-        cost = upstream.model.cost(usage_of(trace), trace["model"])
+        # A deployment's name or a router's alias has no price, unlike the model that answered.
+        names = filter(None, (trace["model"], trace["metadata"].get("responseModel")))
+        stated = trace["usage"].get("providerUsage", {}).get("cost")
+        prices = (upstream.model.cost(usage_of(trace), name) for name in names)
+        cost = next((usd for usd in chain(prices, [stated]) if isinstance(usd, int | float) and usd >= 0), None)
     if cost is not None:
         trace["usage"]["estimatedCostUsd"] = cost
     return trace

@@ -3,9 +3,14 @@
 from autocontext import Offer, hookimpl
 from autocontext.instrument import Detector
 
-_CLIENTS = ("OpenAI", "AzureOpenAI", "Client")
+_CLIENTS = ("OpenAI", "AzureOpenAI", "BedrockOpenAI", "Client")
 DETECTOR = Detector(
-    tuple(f"openai.{kind}{name}" for kind in ("", "Async") for name in _CLIENTS),
+    tuple(
+        f"{module}.{kind}{name}"
+        for module in ("openai", "openai.lib.azure")
+        for kind in ("", "Async")
+        for name in _CLIENTS
+    ),
     "autocontext.integrations.openai:instrument_client",
     ("openai.chat.completions.", "openai.responses."),
 )

@@ -54,13 +54,13 @@ class _Announced:
             system_prompt=system.content,
             user_prompt=question.content,
             model=self.name,
-            temperature=request.temperature,
+            temperature=request.temperature or 0.0,
             sample_index=0,
             attempt=self.attempt,
         )
         messages = (Message("system", asked["system_prompt"]), Message("user", asked["user_prompt"]), *corrections)
         reply = await self.model.complete(
-            attrs.evolve(request, messages=messages, model=asked["model"], temperature=asked["temperature"])
+            attrs.evolve(request, messages=messages, model=asked["model"], temperature=asked["temperature"] or None)
         )
         answered = self.bus.announce(
             HookEvents.AFTER_JUDGE,

@@ -18,12 +18,14 @@ from autocontext.records import digest
 
 _PREFACE = "<!-- Edit this as you like. The next run starts from your version, and keeps what you wrote. -->"
 _PLACEHOLDER = "No playbook yet."
+_FENCED = r"^(?P<fence>`{3,}|~{3,})[^\n]*\n(?P<code>.*?)\n?(?:^(?P=fence)[ \t]*$|\Z)"
+_COMMENT = re.compile(
+    _FENCED + r"|`[^`\n]*`|(?P<comment>^<!--.*?(?:-->|\Z)|<!--(?:(?!<!--).)*?-->)", re.MULTILINE | re.DOTALL
+)
 _BLOCK = re.compile(
-    r"^(?P<comment><!--.*?(?:-->|\Z))"
-    r"|^(?P<fence>`{3,}|~{3,})[^\n]*\n(?P<code>.*?)\n?(?:^(?P=fence)[ \t]*$|\Z)"
-    r"|^(?P<level>#{1,6})[ \t]+(?P<heading>[^\n]*)|^(?P<underlined>\w[^\n]*)\n(?P<line>={3,}|-{3,})[ \t]*$"
+    _FENCED + r"|^(?P<level>#{1,6})[ \t]+(?P<heading>[^\n]*)|^(?P<underlined>\w[^\n]*)\n(?P<line>={3,}|-{3,})[ \t]*$"
     r"|^[ \t]*(?:(?:[-*+]|\d{1,6}[.)])[ \t]+)?"
-    r"(?P<prose>\S[^\n]*(?:\n(?![-*+][ \t]|\d{1,6}[.)][ \t]|#{1,6} |`{3}|~{3}|<!--)[ \t]*\S[^\n]*)*)",
+    r"(?P<prose>\S[^\n]*(?:\n(?![-*+][ \t]|\d{1,6}[.)][ \t]|#{1,6} |`{3}|~{3})[ \t]*\S[^\n]*)*)",
     re.MULTILINE | re.DOTALL,
 )
 _SECTION = re.compile(rf"(?i)(instruction|{'|'.join(HEADINGS.values())})(?:: *([\w-]+))?")
@@ -94,7 +96,9 @@ class Playbook:
                 splices.append((span.start, span.end, fenced(text)))
         for component in dict.fromkeys(name for name, _ in ours):
             new = "".join(
-                f"\n- {t}" for n, t in ours if n == component and not ((n, t) in present or (n, t) in earlier)
+                f"\n- {' '.join(item.text.split())}"
+                for key, item in ours.items()
+                if key[0] == component and not (key in present or key in earlier)
             )
             if new and (end := self._end_of_lessons(component, splices)):
                 splices.append((end, end, new))
@@ -121,7 +125,7 @@ class Playbook:
     @cached_property
     def _spans(self) -> tuple[list[_Span], list[_Span]]:
         sections, lessons = list[_Span](), []
-        for headings, blocks in _by_heading(self.text):
+        for headings, blocks in _by_heading(_uncommented(self.text)):
             title = headings[-1] if headings else ""
             if blocks and (taken := self._section(title, blocks)):
                 span, blocks = taken
@@ -148,9 +152,15 @@ class Playbook:
             return None
         if first["fence"]:
             return _Span(title.lower(), first["code"], *first.span()), rest
-        whole = _Span(title.lower(), self.text[first.start() : blocks[-1].end()], first.start(), blocks[-1].end())
+        start, end = first.start(), blocks[-1].end()
+        whole = _Span(title.lower(), _uncommented(self.text[start:end], ""), start, end)
         # People also write advice under "Strategy".
         return (whole, []) if whole.name != STRATEGY or whole.text.startswith("{") else None
+
+
+def _uncommented(text: str, filler: str = " ") -> str:
+    """Filled with spaces, everything else stays where it was."""
+    return _COMMENT.sub(lambda found: filler * len(found[0]) if found["comment"] else found[0], text)
 
 
 def _by_heading(text: str) -> Iterator[tuple[list[str], list[re.Match[str]]]]:
@@ -169,7 +179,7 @@ def _by_heading(text: str) -> Iterator[tuple[list[str], list[re.Match[str]]]]:
             above, blocks = {depth: title for depth, title in above.items() if depth < level}, []
             title = (block["heading"] or block["underlined"] or "").strip()
             above |= {} if not title or title.lower().startswith("playbook") else {level: title}
-        elif not block["comment"]:
+        else:
             blocks.append(block)
     yield list(above.values()), blocks
 
@@ -187,7 +197,8 @@ def _sections(context: Context) -> dict[str, tuple[Item, str]]:
 
 
 def _lessons(context: Context) -> dict[tuple[str, str], Item]:
-    return {(item.component, " ".join(item.text.split())): item for item in context.items if item.kind == "lesson"}
+    lessons = (item for item in context.items if item.kind == "lesson")
+    return {(item.component, " ".join(_uncommented(item.text).split())): item for item in lessons}
 
 
 def _rewritten(item: Item, text: str) -> Item:

@@ -33,14 +33,14 @@ class Pages:
         self._kept: dict[str, Any] = {}
 
     def first(self, result: Json) -> Json:
-        """It is changed in place: its longest list or text is halved until it fits. What was cut is under `more`."""
+        """It is changed in place: its longest list or text is shortened until it fits. What was cut is under `more`."""
         cuts: dict[str, Any] = {}
         while (size := _size(result)) > PAGE and (found := _longest(result)):
             path, holder, key = found
             whole = holder[key]
             kept = max(len(whole) * max(PAGE - size + _size(whole), PAGE // 4) // _size(whole) * 9 // 10, 1)
             holder[key], cuts[path] = (
-                whole[: (kept := min(kept, len(whole) - 1))],
+                whole[: (kept := min(kept, max(len(whole) * 3 // 4, 1)))],
                 whole[kept:] + cuts.get(path, whole[:0]),
             )
         more = [attrs.asdict(More(path, len(rest), self._keep(rest))) for path, rest in cuts.items()]

@@ -117,7 +117,7 @@ async def _attended(door: Door, job: Job, ctx: ServerRequestContext[Any], patien
 
 
 def _may_be_long(operation: Operation) -> bool:
-    return operation.op.family != "jobs" and bool(operation.op.effects & (Effect.SPENDS | Effect.EXECUTES))
+    return operation.op.family != "jobs" and operation.op.is_long
 
 
 def _tool(name: str, operation: Operation) -> types.Tool:

@@ -58,7 +58,10 @@ def queued_by(call: Call, then: str, cases: str) -> Json:
     except ValueError as error:
         raise InputError(f"Cannot read --then: {error}.") from error
     op, rest = op_in(words, call.app.plugins.offers("operations", Op))
-    return {"operation": op.name, "arguments": arguments_of(op, rest, call.app.plugins)}
+    if not op.is_long:
+        raise InputError(f"--then queues a long command, such as solve, and `{op.name}` is none.")
+    call.app.operation(op.name).checked(arguments := arguments_of(op, rest, call.app.plugins), call.app, local=True)
+    return {"operation": op.name, "arguments": arguments}
 
 
 def _raise(call: Call, monitors: Monitors, monitor: Monitor) -> list[Alert]:

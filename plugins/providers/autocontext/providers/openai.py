@@ -200,5 +200,6 @@ def _usage(usage: Json) -> Usage:
     details = usage.get("prompt_tokens_details") or {}
     tokens_in, tokens_out, total = (int(usage.get(f"{name}_tokens") or 0) for name in ("prompt", "completion", "total"))
     read, written = (int(details.get(name) or 0) for name in ("cached_tokens", "cache_write_tokens"))
+    tokens_in += (read + written) * (read + written > tokens_in)  # Some servers count the cache apart.
     # Gemini bills its thinking, and counts it only in the total.
     return Usage(tokens_in, max(tokens_out, total - tokens_in), read, written)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from autocontext import Effect, Op
+from autocontext import Op
 from autocontext.errors import InputError
 from autocontext.operations import Call, Nothing, Operation, Result, param
 from autocontext.queue.records import UNFINISHED, Job, State, own_queue, queue_url
@@ -200,7 +200,7 @@ async def retry(params: Again, call: Call) -> Task:
         if ceilings := {
             name: most for name in ("max_calls", "max_cost") if (most := getattr(params, name)) is not None
         }:
-            desk.amend(params.task_id, ceilings)
+            await asyncio.to_thread(desk.amend, params.task_id, ceilings)
         await asyncio.to_thread(desk.board.retry, params.task_id)
         desk.expect(params.task_id)
     return await result(params, call)
@@ -233,11 +233,7 @@ def _wanted(params: Add, call: Call) -> tuple[Operation, Json]:
         )
     if params.operation:
         ops = (op for op in app.plugins.offers("operations", Op).values() if params.operation in (op.name, op.tool))
-        if (
-            not (op := next(ops, None))
-            or not op.effects & (Effect.SPENDS | Effect.EXECUTES)
-            or op.name.startswith("queue")
-        ):
+        if not (op := next(ops, None)) or not op.is_long or op.name.startswith("queue"):
             raise InputError(f"{params.operation!r} is not a long operation, such as solve, run, improve or simulate.")
         return app.operation(op.name), params.arguments or {}
     if params.task_prompt and params.rubric:

@@ -66,7 +66,7 @@ class AgentTask:
         if best:
             asked = f"The rubric:\n{self.judge_rubric}\n\n{critique}\n\n{self.revision_prompt} {_REVISE}"
             messages += [Message("assistant", best), Message("user", asked)]
-        request = Request(tuple(messages), temperature=REVISING_TEMPERATURE * bool(best), sample=str(attempt))
+        request = Request(tuple(messages), temperature=REVISING_TEMPERATURE if best else None, sample=str(attempt))
         if (reply := await model.complete(request)).stop != "complete" or not reply.text.strip():
             raise CallError(
                 f"The model's answer was {'empty' if reply.stop == 'complete' else reply.stop}. See --max-tokens."

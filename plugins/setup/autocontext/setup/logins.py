@@ -1,6 +1,7 @@
 """`login`, `logout` and `whoami`. No key is ever part of a result."""
 
 import sys
+import threading
 
 import attrs
 import click
@@ -114,6 +115,8 @@ async def _require_usable(call: Call, backend: Backend, saved: Login) -> None:
 
 
 def _ask(question: str, otherwise: str, *, secret: bool = False) -> str:
+    if threading.current_thread() is not threading.main_thread():
+        raise InputError(otherwise)  # As a job, as in the TUI, it would share the keystrokes with another reader.
     if sys.stdin.isatty():
         return str(click.prompt(question, hide_input=secret, err=True)).strip()
     if answer := sys.stdin.readline(10_000).strip():

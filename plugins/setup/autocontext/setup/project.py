@@ -101,7 +101,10 @@ async def init(params: Init, call: Call) -> Initialised:
         "default_scenario": params.scenario,
         "gens": params.gens,
     }
-    contents = {config: _configured(config, given), guide: _with_guide(guide)}
+    # The new file outranks the settings in a package.json beside it, so it takes them over.
+    settings = call.app.settings
+    inherited = settings.project if params.dir.resolve() == settings.root.resolve() else {}
+    contents = {config: _configured(config, given, inherited), guide: _with_guide(guide)}
     changed = {path: content for path, content in contents.items() if content is not None}
     for path, content in changed.items():
         # AGENTS.md is often a link to another agent's file, which must stay one.
@@ -111,12 +114,13 @@ async def init(params: Init, call: Call) -> Initialised:
     return Initialised(tuple(map(str, changed)))
 
 
-def _configured(path: Path, given: Mapping[str, object]) -> str | None:
+def _configured(path: Path, given: Mapping[str, object], inherited: Mapping[str, object]) -> str | None:
     """The file's new text, or None if it needs none."""
     try:
         before = json.loads(read_text(path, 1_000_000)) if path.exists() else None
-        after = ({"runs_dir": "runs"} if before is None else before) | {key: v for key, v in given.items() if v}
-        if before and before.get("provider") not in (None, after.get("provider")) and not given["model"]:
+        base = {"runs_dir": "runs", **inherited} if before is None else before
+        after = base | {key: value for key, value in given.items() if value}
+        if base.get("provider") not in (None, after.get("provider")) and not given["model"]:
             after.pop("model", None)
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"{path} must hold a JSON object, and was left alone.") from error

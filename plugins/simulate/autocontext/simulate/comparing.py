@@ -9,7 +9,7 @@ from autocontext.promotion import Difference
 from autocontext.records import Json, digest
 from autocontext.simulate.records import Recipe, Report, Simulations, spell
 from autocontext.simulate.running import Point, Runner
-from autocontext.simulate.summing import by_run
+from autocontext.simulate.summing import by_run, tidy
 from autocontext.text import aligned, bulleted, figure, one_line
 
 SECONDS = 3600
@@ -52,7 +52,7 @@ def compare(app: App, *names: str) -> Comparison:
             changes[name] = {
                 "left": was,
                 "right": now,
-                "delta": round((now or 0) - (was or 0), 12) if numeric else None,
+                "delta": tidy((now or 0) - (was or 0)) if numeric else None,
             }
     main = next(iter(deltas.items()), None)
     return Comparison(

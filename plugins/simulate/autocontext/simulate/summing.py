@@ -81,12 +81,17 @@ def _across(recipe: Recipe, values: Values) -> Iterator[Effect]:
             )
 
 
+def tidy(number: float) -> float:
+    """Without the noise of binary fractions, however small it is."""
+    return number if isinstance(number, int) else float(f"{number:.12g}")
+
+
 def _nudged(recipe: Recipe, runner: Runner) -> Iterator[Effect]:
     for name, usual in recipe.spec.variables.items():
         if isinstance(usual, str) or (not usual and not isinstance(usual, bool)):
             continue
         step = max(round(NUDGE * abs(usual)), 1) if isinstance(usual, int) else NUDGE * abs(usual)
-        low, high = (False, True) if isinstance(usual, bool) else (round(usual + by, 12) for by in (-step, step))
+        low, high = (False, True) if isinstance(usual, bool) else (tidy(usual + by) for by in (-step, step))
         high = min(high, 1.0) if isinstance(usual, float) and usual <= 1 else high
         try:
             sides = runner.values([{name: low}, {name: high}], min(recipe.runs, MOST_NUDGED_RUNS))[..., 0]

@@ -40,7 +40,7 @@ class Feedback:
             return {"kind": kind, "submittedAt": at, "ref": f"{OUR_REF}{ULID()}", **said}
 
         def clean(text: str) -> str:
-            return redactor.text(text.strip().encode(errors="replace").decode())
+            return redactor.reply(text.strip().encode(errors="replace").decode())
 
         if self.thumbs and self.rating and (self.thumbs == "up") != (self.rating >= BEST_RATING - 1):
             raise InputError(f"For {self.trace}, thumbs {self.thumbs} and a rating of {self.rating:g} disagree.")
@@ -109,6 +109,8 @@ def _rows_of(path: Path) -> Iterator[tuple[str, Feedback]]:
     for line, cells in table.rows:
         row, place = dict(zip(columns, cells, strict=True)), f"{path}, line {line}: "
         given: Json = {kind: row[kind] for kind in kinds if row.get(kind, "").lower() not in ("", "-", "n/a")}
+        if row.get("correction", "").lower() == "n/a" and given.keys() <= {"comment"}:
+            given["correction"] = row["correction"]  # With no verdict beside it, that is the label and not a blank.
         try:
             if thumbs := given.get("thumbs", "").lower():
                 given["thumbs"] = _THUMBS.get(thumbs, thumbs)

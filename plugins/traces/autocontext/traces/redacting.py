@@ -54,6 +54,10 @@ class Redactor:
     def text(self, text: str) -> str:
         return self._masked(text)[0]
 
+    def reply(self, text: str) -> str:
+        """If it is JSON, by its keys too."""
+        return str(self._part(text, "", [], False))
+
     def trace(self, trace: Trace) -> Trace:
         """A copy, whose `redactions` say what was taken and where."""
         found: list[tuple[str, str]] = []

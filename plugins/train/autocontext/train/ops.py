@@ -27,6 +27,8 @@ from autocontext.train.syllabus import Syllabus
 
 MODELS = "models"
 RECORD = "training.json"
+_HERE = "{folder}"
+"""Stands in a record for its own folder, which may have been moved, or made on another machine."""
 USUAL_EXAMPLES = 1500
 """Small files are gone through until the model has seen about this many."""
 
@@ -153,7 +155,8 @@ async def _trained(call: Call, params: Train, offer: Offer, said: list[list[dict
     with call.app.store.exclusively(label, f"{label} is being trained already."):
         if (folder / RECORD).exists():
             call.listener.say(f"{label} was trained before.")
-            return label, loads(read_text(folder / RECORD), _Record).trained
+            kept = loads(read_text(folder / RECORD), _Record).trained
+            return label, attrs.evolve(kept, model=kept.model.replace(_HERE, str(folder)))
 
         def progress(done: int, total: int, loss: float | None) -> None:
             call.listener.progress(done, total, "training" + ("" if loss is None else f", loss {loss:.3f}"))
@@ -170,7 +173,10 @@ async def _trained(call: Call, params: Train, offer: Offer, said: list[list[dict
             raise
         except FOREIGN_FAILURES as error:
             raise PluginError(f"The backend {offer.name} failed: {describe(error)}") from error
-        write_atomically(folder / RECORD, dumps(_Record(trained, params.base_model, len(said))))
+        record = _Record(
+            attrs.evolve(trained, model=trained.model.replace(str(folder), _HERE)), params.base_model, len(said)
+        )
+        write_atomically(folder / RECORD, dumps(record))
         shutil.rmtree(training.scratch)
     return label, trained
 

@@ -55,7 +55,8 @@ def _read(path: Path, teacher: Teacher | None) -> Dataset:
     if set(table.columns) >= _OF_GENERATIONS:
         return _strategies(table, teacher)
     if teacher:
-        return Dataset.like(path, teacher.draft.recipe.columns)
+        recipe = teacher.draft.recipe
+        return Dataset.like(path, recipe.columns, recipe.task.replaced_system)
     return Dataset.of(table, choose_columns(table, Columns((), None), ())).with_conversations()
 
 

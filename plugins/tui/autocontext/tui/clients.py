@@ -9,6 +9,7 @@ from autocontext.doors import Door
 from autocontext.errors import AutoctxError, InputError
 from autocontext.records import Json
 from autocontext.redaction import protect
+from autocontext.text import is_loopback
 
 
 class Client(Protocol):
@@ -39,7 +40,9 @@ class Remote:
 
     def __init__(self, url: str, token: str) -> None:
         self.place = url
-        self._http = httpx.AsyncClient(base_url=url, headers=_bearing(token), timeout=120)
+        self._http = httpx.AsyncClient(
+            base_url=url, headers=_bearing(token), timeout=120, trust_env=not is_loopback(url)
+        )
 
     async def call(self, tool: str, arguments: Json) -> Json:
         try:
@@ -60,7 +63,9 @@ def attached(link: str, token: str, *, required: bool) -> Remote | None:
     url, _, fragment = link.partition("#")
     protect(token := token or parse_qs(fragment).get("token", [""])[0])
     try:
-        response = httpx.post(f"{url.rstrip('/')}/api/tools/list_jobs", headers=_bearing(token))
+        response = httpx.post(
+            f"{url.rstrip('/')}/api/tools/list_jobs", headers=_bearing(token), trust_env=not is_loopback(url)
+        )
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         if required:
             raise InputError(f"Cannot reach {url}: {error}. Is `autoctx serve` running there?") from error
@@ -71,4 +76,6 @@ def attached(link: str, token: str, *, required: bool) -> Remote | None:
 
 
 def _bearing(token: str) -> dict[str, str]:
+    if not token.isascii():
+        raise InputError("That is not a token from `autoctx serve`. Copy it again.")
     return {"authorization": f"Bearer {token}"} if token else {}

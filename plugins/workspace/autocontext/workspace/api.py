@@ -1,3 +1,4 @@
+from autocontext.workspace.files import RemoteFiles
 from autocontext.workspace.git import Git
 from autocontext.workspace.grants import CommandGrant
 from autocontext.workspace.paths import SECRETS, RefusedError, matches_any
@@ -20,6 +21,7 @@ __all__ = [
     "Place",
     "Process",
     "RefusedError",
+    "RemoteFiles",
     "Sandbox",
     "SandboxError",
     "SshSandbox",

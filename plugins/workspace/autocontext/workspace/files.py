@@ -141,7 +141,7 @@ class RemoteFiles:
         return base64.b64decode(self._output(f"base64 < {_quoted(path)}"))
 
     def write(self, path: PurePosixPath, content: bytes) -> None:
-        target, draft = _quoted(path), _quoted(path.with_name(f".autoctx-{os.urandom(6).hex()}"))
+        target, draft = _quoted(path), _quoted(path.parent / f".autoctx-{os.urandom(6).hex()}")
         self._output(f"mkdir -p {_quoted(path.parent)} && : > {draft}")
         for start in range(0, len(content), SENT_AT_ONCE):
             self._output(

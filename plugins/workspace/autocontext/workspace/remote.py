@@ -5,6 +5,7 @@ import math
 import os
 import shlex
 import shutil
+import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from importlib import import_module
@@ -19,21 +20,22 @@ from autocontext.workspace.sandboxes import PATH, Place, Sandbox, SandboxError
 
 GRACE_SECONDS = 5
 _SSH_FAILED, _KILLED = 255, 137
+_Ending = tuple[int, str | None, str | None]
+"""Exit status, stdout and stderr."""
 
 
 def _script(command: str, place: Place, limits: Limits) -> str:
     """The limit is kept over there, where a lost connection would leave the command running."""
     folder = shlex.quote(str(place.cwd))
     limited = f"timeout -s KILL {math.ceil(limits.seconds)} sh -c {shlex.quote(command)}"
-    # Without the last command the shell would become `timeout`, whose death by a signal ssh reports as its own failure.
-    return f"mkdir -p {folder} && cd {folder} && {limited}; exit $?"
+    # ssh's own failure is status 255, which it also gives if the shell has become `timeout` and dies of a signal.
+    return f"mkdir -p {folder} && cd {folder} && {limited}; exit $(($? == {_SSH_FAILED} ? 1 : $?))"
 
 
-def _finished(status: int, stdout: str | None, stderr: str | None, limits: Limits) -> Finished:
+def _finished(status: int, stdout: str | None, stderr: str | None, limits: Limits, started: float) -> Finished:
+    late = status == _KILLED and time.monotonic() - started >= limits.seconds
     kept, flooded = (stdout or "")[: limits.output_bytes], len(stdout or "") > limits.output_bytes
-    return Finished(
-        status, kept, (stderr or "")[-STDERR_KEPT:], "time" if status == _KILLED else "output" if flooded else None
-    )
+    return Finished(status, kept, (stderr or "")[-STDERR_KEPT:], "time" if late else "output" if flooded else None)
 
 
 @attrs.frozen
@@ -51,7 +53,7 @@ class SshSandbox(Sandbox):
         safe = ("BatchMode=yes", "ForwardAgent=no", "ForwardX11=no", "ClearAllForwardings=yes", "ConnectTimeout=10")
         argv = [ssh, "-T", *(f"-o{option}" for option in safe), *self.options, "--", self.host]
         environment = {name: os.environ[name] for name in ("HOME", "SSH_AUTH_SOCK") if name in os.environ}
-        patient = attrs.evolve(limits, seconds=limits.seconds + GRACE_SECONDS)
+        patient, started = attrs.evolve(limits, seconds=limits.seconds + GRACE_SECONDS), time.monotonic()
         ended = await run_process(
             [*argv, _script(command, place, limits)],
             "",
@@ -61,7 +63,7 @@ class SshSandbox(Sandbox):
         )
         if ended.status == _SSH_FAILED and not ended.stdout:
             raise SandboxError(f"ssh to {self.host} failed. {ended.stderr.strip()[-300:]}")
-        return ended if ended.exceeded else _finished(ended.status, ended.stdout, ended.stderr, limits)
+        return ended if ended.exceeded else _finished(ended.status, ended.stdout, ended.stderr, limits, started)
 
 
 @attrs.define
@@ -84,7 +86,9 @@ class _Cloud(Sandbox):
         try:
             async with self._starting:
                 self._machine = self._machine or await self._start(sdk)
-            return await self._execute(sdk, _script(command, place, limits), limits)
+            started = time.monotonic()
+            ending = await self._execute(sdk, _script(command, place, limits), limits.seconds + GRACE_SECONDS)
+            return _finished(*ending, limits, started)
         except Exception as error:
             raise SandboxError(f"The {self.package} sandbox failed: {describe(error)}") from error
 
@@ -95,7 +99,7 @@ class _Cloud(Sandbox):
     async def _start(self, sdk: Any) -> Any:
         raise NotImplementedError
 
-    async def _execute(self, sdk: Any, script: str, limits: Limits) -> Finished:
+    async def _execute(self, sdk: Any, script: str, patience: float) -> _Ending:
         raise NotImplementedError
 
 
@@ -111,12 +115,12 @@ class E2BSandbox(_Cloud):
         self._cleanup.push_async_callback(machine.kill)
         return machine
 
-    async def _execute(self, sdk: Any, script: str, limits: Limits) -> Finished:
+    async def _execute(self, sdk: Any, script: str, patience: float) -> _Ending:
         try:
-            ended = await self._machine.commands.run(script, timeout=limits.seconds + GRACE_SECONDS)
+            ended = await self._machine.commands.run(script, timeout=patience)
         except sdk.CommandExitException as failed:
             ended = failed
-        return _finished(ended.exit_code, ended.stdout, ended.stderr, limits)
+        return ended.exit_code, ended.stdout, ended.stderr
 
 
 @attrs.define
@@ -129,7 +133,6 @@ class VercelSandbox(_Cloud):
         creation = sdk.create_sandbox(image=self.image, execution_time_limit=self.lifetime, network_policy=policy)
         return await self._cleanup.enter_async_context(creation)
 
-    async def _execute(self, sdk: Any, script: str, limits: Limits) -> Finished:
-        patience = limits.seconds + GRACE_SECONDS
+    async def _execute(self, sdk: Any, script: str, patience: float) -> _Ending:
         ended = await self._machine.run_process("sh", ["-c", script], capture_output=True, kill_after=patience)
-        return _finished(ended.returncode, ended.stdout, ended.stderr, limits)
+        return ended.returncode, ended.stdout, ended.stderr

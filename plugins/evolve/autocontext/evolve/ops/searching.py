@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from autocontext.calls import ModelOptions, NoProviderError, Roles, Route, Session
+from autocontext.calls import Ceiling, ModelOptions, NoProviderError, Roles, Route, Session
 from autocontext.errors import InputError
 from autocontext.evolve.apps import APP
 from autocontext.evolve.arena import arena_of
@@ -54,6 +54,8 @@ class Shrink(SearchOptions):
 @attrs.frozen
 class Resume:
     run: str = param("A run, or a scenario for its latest run.", positional=True)
+    max_calls: int | None = param("A new ceiling on the run's calls, those made so far included.", None, minimum=1)
+    max_cost: float | None = param("The same, on its cost.", None, minimum=0, metavar="USD")
 
 
 async def solve(params: Solve, call: Call) -> Report | Plan:
@@ -63,8 +65,8 @@ async def solve(params: Solve, call: Call) -> Report | Plan:
 
 
 async def run(params: RunAgain, call: Call) -> Report | Plan:
-    """The data files are read again, so rows added since count. The model is the one used before, unless
-    another is configured."""
+    """The data files are read again, so rows added since count. The model is the one that the active context
+    was measured on, unless another is configured."""
     return await run_again(call, params, Functions())
 
 
@@ -102,12 +104,15 @@ async def economise(call: Call, params: Shrink, given: Functions) -> Report | Pl
     drafted = attrs.evolve(drafted, recipe=attrs.evolve(drafted.recipe, rules=rules), margin=params.margin / 100)
     if earlier.task.has_program and params.model not in ("", earlier.models["coach"].model):
         raise InputError("Your agent calls its own models, so only its context can be shrunk. Leave out --model.")
+    active = Library(call.app, earlier.task.name, earlier.environment).active()
+    if active and (params.max_tokens or active.max_tokens) < active.max_tokens:
+        raise InputError(f"{params.name} was measured with --max-tokens {active.max_tokens}, so it needs no fewer.")
     return await start(call, drafted, params, given, earlier)
 
 
 async def resume(params: Resume, call: Call) -> Report:
     """It keeps its rows, models and ceilings, and repeats only the calls that were in flight."""
-    return await carry_on(call, params.run, Functions())
+    return await carry_on(call, params, Functions())
 
 
 async def begin(call: Call, params: Solve, live: Live) -> Report | Plan:
@@ -193,14 +198,14 @@ async def start(
 
 async def _engage_baseline(session: Session, roles: Roles, cast: Cast, earlier: Job) -> None:
     before, now = earlier.models["competitor"], cast.models["competitor"]
-    if str(before) != str(now.ref):
+    if before != now.ref:
         route = await roles.pinned("competitor", before)
         cast.models[BASELINE] = await session.model(BASELINE, route, now.max_tokens)
 
 
-async def carry_on(call: Call, name: str, given: Functions) -> Report:
+async def carry_on(call: Call, params: Resume, given: Functions) -> Report:
     runs = Runs(call.app.store)
-    run_id = runs.find(name).id
+    run_id = runs.find(params.run).id
     with runs.owning(run_id):
         stored = runs.find(run_id)
         if stored.report:
@@ -208,11 +213,12 @@ async def carry_on(call: Call, name: str, given: Functions) -> Report:
         if stored.state == "canceled":
             raise InputError(f"{run_id} was canceled. Begin another with: autoctx run {stored.scenario}")
         job = runs.job(stored)
+        had = None if job.ceiling.unpriced else job.ceiling.usd
         cast = Cast.of(
             call,
             job.task,
             given,
-            metered=job.recipe.is_metered(None if job.ceiling.unpriced else job.ceiling.usd),
+            metered=job.recipe.is_metered(had if params.max_cost is None else params.max_cost),
             repeats=job.recipe.repeats,
             calibration=job.recipe.calibration,
         )
@@ -229,8 +235,12 @@ async def carry_on(call: Call, name: str, given: Functions) -> Report:
                 return attrs.evolve(first, spares=tuple(spares))
 
             await cast.engage(session, others, route, job.max_tokens)
-            call.listener.say(f"Resuming run {run_id} after {session.bill()}. Its ceiling is {job.ceiling}.")
-            now = attrs.evolve(job, models={role: model.ref for role, model in cast.models.items()})
+            ceiling = attrs.evolve(job.ceiling, calls=params.max_calls or job.ceiling.calls)
+            if params.max_cost is not None:
+                ceiling = Ceiling.of(ceiling.calls, params.max_cost, cast.models.values())
+            stored = runs.limited(stored, ceiling)
+            call.listener.say(f"Resuming run {run_id} after {session.bill()}. Its ceiling is {ceiling}.")
+            now = attrs.evolve(job, ceiling=ceiling, models={role: model.ref for role, model in cast.models.items()})
             return await Runner(call, stored, now, session, cast).finish()
 
 

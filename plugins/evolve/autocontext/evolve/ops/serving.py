@@ -119,7 +119,7 @@ async def apply(params: Apply, call: Call) -> Answers:
         raise InputError("Give either --input TEXT or --data FILE.")
     bundle = _find(call, params.name)
     if params.data:
-        data = Dataset.like(params.data, _columns(bundle))
+        data = Dataset.like(params.data, _columns(bundle), bundle.task.replaced_system)
         return await answer(
             call,
             params,
@@ -147,7 +147,7 @@ async def check(params: Check, call: Call) -> Checked:
         raise InputError(
             f"{params.name} was measured with the {bundle.task.scorer} scorer, so it must be checked with it."
         )
-    data = Dataset.like(params.data, _columns(bundle))
+    data = Dataset.like(params.data, _columns(bundle), bundle.task.replaced_system)
     # A repeated input is no further evidence.
     data = attrs.evolve(data, cases=list({case.key: case for case in data.cases}.values()))
     answers = await answer(call, params, bundle, data, score=True, fresh=True)

@@ -9,7 +9,8 @@ export async function experiment() {
     return [heading("Experiment", "Change, measure, and keep only what is better."), empty("No experiment here", "Begin one in this repository.", command)];
   }
   const shown = value => (value == null ? "–" : `${figure(value)} ${config.metric_unit}`);
-  const dots = runs.filter(one => one.status === "keep" || (one.metric && one.status !== "crash")).map(one => ({ x: one.run, y: one.metric, solid: one.status === "keep", title: one.description }));
+  const measured = one => one.status === "keep" || (one.metric && one.status !== "crash");
+  const dots = runs.filter(measured).map(one => ({ x: one.run, y: one.metric, solid: one.status === "keep", title: one.description }));
   const plot = { label: "Each run's figure", across: "run", dots, line: steps(dots.filter(dot => dot.solid), runs.at(-1)?.run), width: 1000 };
   return [
     heading(config.name || "Experiment", `${config.metric_name}: ${config.direction} is better.`),
@@ -22,7 +23,7 @@ export async function experiment() {
     runs.length > 0 && card("", table(runs.toReversed(), {
       "#": one => one.run,
       Result: one => badge(one.status),
-      Figure: one => shown(one.metric || null),
+      Figure: one => shown(measured(one) ? one.metric : null),
       "Tried…": one => one.description,
       Commit: one => h("span.mono.dim", one.commit),
     })),

@@ -106,7 +106,7 @@ async function changes(details, number) {
 function cases({ changed_cases: changed, report }) {
   if (!changed.length) return empty("No case was fixed or broken", report?.interval ? "Both contexts scored alike on every sealed row." : "These come from the proof on sealed rows.");
   const group = (title, rows, was, now) =>
-    rows.length > 0 && card(`${title}: ${rows.length}`, table(rows, { "Input…": row => row.input, "Expected…": row => row.expected, "Before…": row => h(was, row.before), "After…": row => h(now, row.after) }));
+    rows.length > 0 && card(`${title}: ${rows.length}${rows.length < 200 ? "" : " or more"}`, table(rows, { "Input…": row => row.input, "Expected…": row => row.expected, "Before…": row => h(was, row.before), "After…": row => h(now, row.after) }));
   return [group("Broken", changed.filter(row => row.gain < 0), "span.good", "span.bad"), group("Fixed", changed.filter(row => row.gain > 0), "span.bad", "span.good")];
 }
 
