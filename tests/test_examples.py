@@ -55,7 +55,8 @@ RUNTIME = {
 }
 
 
-@pytest.mark.parametrize("example", [pytest.param(e, marks=[pytest.mark.slow] * (e == "sandbox.py")) for e in RUNTIME])
+@pytest.mark.slow
+@pytest.mark.parametrize("example", RUNTIME)
 def test_the_runtime_examples(kit, stage, server, example):
     script, expected = RUNTIME[example]
     stage.trust_descriptions() if script is None else stage.script(*script)

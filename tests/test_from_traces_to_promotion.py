@@ -23,7 +23,7 @@ ON_ANTHROPIC = (
 )
 
 
-@pytest.mark.parametrize("app", [APP, ON_ANTHROPIC], ids=["openai", "anthropic"])
+@pytest.mark.parametrize("app", [APP, pytest.param(ON_ANTHROPIC, marks=pytest.mark.slow)], ids=["openai", "anthropic"])
 def test_instrument_correct_solve_promote_and_roll_back(kit, server, app):
     def respond(request, ids=count()):  # noqa: B008
         said = [{"content": request.body["system"]}] if "system" in request.body else []

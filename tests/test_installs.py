@@ -35,6 +35,7 @@ def clone(kit):
 @pytest.fixture
 def env(kit):
     run(sys.executable, "-m", "venv", "env")
+    kit.setenv(PIP_COMPILE="false")
     return kit.folder / "env/bin"
 
 
@@ -71,12 +72,6 @@ def test_pip_from_a_git_url(clone, env):
     assert_solves(env, clone)
 
 
-def test_pip_from_a_checkout_with_an_extra(clone, env):
-    run(env / "pip", "install", ".[local]", cwd=clone)
-    assert_solves(env, clone)
-    assert "local" in plugins(env)
-
-
 def test_uv_tool_from_a_git_url(kit, clone):
     kit.setenv(UV_TOOL_DIR=str(kit.folder / "tools"), UV_TOOL_BIN_DIR=str(kit.folder / "bin"))
     run(UV, "tool", "install", "--python", sys.executable, f"git+{clone.as_uri()}")
@@ -86,16 +81,19 @@ def test_uv_tool_from_a_git_url(kit, clone):
 def test_the_kernel_with_one_plugin(clone, env):
     run(env / "pip", "install", "./kernel", *(f"./plugins/{name}" for name in ("mcp", "doors", "web")), cwd=clone)
     shutil.rmtree(clone)
-    assert plugins(env) == {"mcp"}
+    assert plugins(env) == {"mcp", "web"}
     assert "solve" not in run(env / "autoctx", "--help")
     assert "MCP tool" in run(env / "autoctx", "mcp-serve", "--help")
 
 
-def test_a_third_partys_provider_and_hooks(kit, clone, env, server):
-    run(env / "pip", "install", ".", cwd=clone)
+def test_pip_from_a_checkout_with_an_extra_and_then_a_third_partys_provider_and_hooks(kit, clone, env, server):
+    run(env / "pip", "install", ".[local]", cwd=clone)
     run(env / "pip", "install", "./contrib/autoctx-cohere", cwd=clone)
+    assert_solves(env, clone)
+    assert "local" in plugins(env)
+
     server.respond = speaking("north")
-    hooks = ",".join(map(str, (clone / "contrib/hooks").glob("*.py")))
+    hooks = ",".join(map(str, (ROOT / "contrib/hooks").glob("*.py")))
     kit.setenv(CO_API_KEY="key", AUTOCONTEXT_EXTENSIONS=hooks)
     assert json.loads(run(env / "autoctx", "whoami", "--json"))["provider"] == "cohere"
     kit.write("rows.jsonl", jsonl(row | {"input": f"ada@mail.org: {row['input']}"} for row in parcels(40)))

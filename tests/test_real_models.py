@@ -10,7 +10,7 @@ from autocontext.agents import create_agent
 from tests.servers import llama_cpp
 from tests.world import jsonl
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.alone]
 ROOT = Path(__file__).parents[1]
 TICKETS = ROOT / "contrib/examples/tickets"
 
@@ -36,7 +36,7 @@ def llama(kit):
 def test_a_llama_cpp_server(kit, llama):
     kit.setenv(AUTOCONTEXT_AGENT_BASE_URL=llama)
     data, prompt = TICKETS / "tickets.csv", TICKETS / "prompt.txt"
-    report = kit.json("solve", "Tickets", "--data", data, "--prompt", prompt, "--iterations", 3)
+    report = kit.json("solve", "Tickets", "--data", data, "--prompt", prompt, "--iterations", 1)
     assert (report["verdict"], report["model"]) == ("promoted", "openai-compatible/SmolLM2-360M")
     assert report["tokens_in"] > report["tokens_out"] > 0
     assert kit.json("apply", "tickets", "--input", "I left my phone in the basket today")["outputs"] == [

@@ -1,5 +1,7 @@
 """Finds plugins and collects what they offer. One that breaks is named and left out."""
 
+import sys
+from functools import cache
 from importlib.metadata import EntryPoint, distributions, entry_points
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, TypeVar
@@ -30,9 +32,7 @@ class Plugins:
     @classmethod
     def installed(cls) -> "Plugins":
         plugins = cls()
-        # The suite's own go first, so that a stranger cannot take over one of their names.
-        found = sorted(entry_points(group=PROJECT), key=lambda e: (not e.module.startswith(f"{PROJECT}."), e.name))
-        for entry in found:
+        for entry in _declared(tuple(sys.path)):
             plugins.entry_points.setdefault(entry.name, entry)
             try:
                 plugins.add(entry.load(), entry.name)
@@ -92,6 +92,14 @@ class Plugins:
             except FOREIGN_FAILURES as error:
                 self.faults.append(Fault(impl.plugin_name, f"in {hook}(): {describe(error)}"))
         return found
+
+
+@cache
+def _declared(path: tuple[str, ...]) -> list[EntryPoint]:
+    """Looked for once on each `path`. The suite's own go first, so that a stranger cannot take one of their names."""
+    return sorted(
+        entry_points(group=PROJECT), key=lambda entry: (not entry.module.startswith(f"{PROJECT}."), entry.name)
+    )
 
 
 def describe(error: BaseException) -> str:

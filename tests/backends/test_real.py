@@ -11,7 +11,7 @@ from tests.backends.contract import Contract, Subject
 from tests.backends.test_mocked import HTTP
 from tests.servers import MODELS, ROOT, free_port, llama_cpp, serving
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.alone]
 
 
 @pytest.fixture(scope="module")
@@ -68,8 +68,3 @@ class TestLocal(Contract):
     def subject(self, kit):
         with create_provider("local") as client:
             yield Subject(client, lacks=frozenset(("tools", "images")))
-
-
-def test_transformers_in_an_environment_of_its_own():
-    done = subprocess.run([ROOT / "scripts/test-transformers"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,12 +1,20 @@
+import subprocess
+from pathlib import Path
+
 import pytest
 
 from autocontext.calls import create_provider
 from autocontext.errors import ProviderError, RejectedError
 from tests.backends.contract import Contract, Subject
 
-pytestmark = pytest.mark.isolated
+
+@pytest.mark.slow
+def test_in_an_environment_of_its_own():
+    done = subprocess.run([Path(__file__).parents[2] / "scripts/test-transformers"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.isolated
 class TestTransformers(Contract):
     @pytest.fixture
     def subject(self, kit):
@@ -14,6 +22,7 @@ class TestTransformers(Contract):
             yield Subject(client, lacks=frozenset(("tools", "images", "schemas")))
 
 
+@pytest.mark.isolated
 def test_an_adapter_changes_a_model_that_has_no_chat_template(kit):
     import peft
     import torch
@@ -29,6 +38,7 @@ def test_an_adapter_changes_a_model_that_has_no_chat_template(kit):
         plain.complete("word " * 2000)
 
 
+@pytest.mark.isolated
 def test_a_folder_without_a_model_is_a_clear_error(kit):
     with pytest.raises(ProviderError, match="Cannot load"):
         create_provider("transformers", model=str(kit.folder)).complete("Hello")

@@ -266,7 +266,8 @@ def test_secrets_in_columns_and_keys_reach_no_tool(kit):
 def test_a_secret_column_stays_home_even_if_its_table_cannot_be_loaded(kit):
     kit.write("a.csv", "user;password\nzoë;hunter2\n".encode("cp1252"))
     kit.write("b.csv.gz", gzip.compress(b"user,password\nada,hunter2\n"))
-    desk = desk_of(kit, "a.csv", "b.csv.gz")
+    kit.write("c.log", "Started.")
+    desk = desk_of(kit, "a.csv", "b.csv.gz", "c.log")
     assert ("hunter" in desk.overview() + desk.search("hunt"), "a.csv is left out" in desk.overview()) == (False, True)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 import jinja2
 
@@ -27,12 +28,8 @@ def html_report(
     rows: Sequence[Pair],
     labels: Sequence[str],
 ) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("autocontext.evolve", ""), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    templates.filters.update(clip=clip, input_text=input_text, percent="{:.0%}".format)
     fixed, broken = fixed_and_broken(rows)
-    return templates.get_template("page.html").render(
+    return _template().render(
         report=report,
         history=history,
         tree=tree,
@@ -55,3 +52,12 @@ def _confusion(rows: Sequence[Pair], labels: Sequence[str]) -> dict[str, Counter
         "Before": Counter((label(row.case.expected), label(row.before.output)) for row in rows),
         "After": Counter((label(row.case.expected), label(row.after.output)) for row in rows),
     }
+
+
+@cache
+def _template() -> jinja2.Template:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("autocontext.evolve", ""), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters.update(clip=clip, input_text=input_text, percent="{:.0%}".format)
+    return templates.get_template("page.html")
