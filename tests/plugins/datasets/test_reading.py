@@ -181,10 +181,25 @@ def test_a_row_of_familiar_words_is_no_header(kit, header):
     assert (",".join(table.columns), len(table.rows)) == (header, 4)
 
 
-@pytest.mark.parametrize("answers", ["correct", "answer"])
-def test_options_are_part_of_the_question(kit, answers):
-    found = dataset(kit, "quiz.csv", f"question,A,B,C,{answers}\nLargest?,1,3,2,B\n")
-    assert pairs(found) == [("Largest?", "1", "3", "2", "B")]
+@pytest.mark.parametrize("header", ["A,B,C,correct", "A,B,C,answer", "option1,option2,option3,answer"])
+@pytest.mark.parametrize("placeholders", [0, 1, 4])
+def test_options_are_part_of_the_question(kit, header, placeholders):
+    table = read_table(kit.write("quiz.csv", f"question,{header}\nLargest?,1,3,2,B\n"))
+    columns = choose_columns(table, Columns((), None), table.columns[:placeholders])
+    assert pairs(Dataset.of(table, columns)) == [("Largest?", "1", "3", "2", "B")]
+
+
+def test_letters_with_no_question_are_no_options(kit):
+    with pytest.raises(InputError, match="cannot tell which"):
+        dataset(kit, "sums.csv", "a,b,sum\n1,2,3\n")
+
+
+@pytest.mark.parametrize("header", ["Q,A", "text,label"])
+def test_a_title_as_wide_as_the_header_is_passed_over(kit, header):
+    assert pairs(dataset(kit, "t.csv", f"Tickets,March\n{header}\nOne,label\nTwo,box\n")) == [
+        ("One", "label"),
+        ("Two", "box"),
+    ]
 
 
 def test_a_second_file_is_told_the_names_to_use(kit):

@@ -296,7 +296,7 @@ def test_a_change_that_was_committed_by_hand_is_not_discarded_in_name_only(kit, 
 @pytest.mark.parametrize(
     "section",
     [
-        "## Files in scope:\n- a.py\n- src/*",
+        "## Files in scope:\n- a.py\n- src/*\n\nNever edit:\n`tests/`\n1. b.py",
         "## Files in Scope\n1. **a.py** is slow\n2. `src/*`, unlike `b.py`",
         "## Scope\n- `a.py`, `src/*`: both",
         "### **Files in scope**\n| File | Why |\n|---|---|\n| a.py | x |\n| `src/*` | y |\n### Off limits\n- b.py",

@@ -336,7 +336,7 @@ def test_each_sheet_is_a_table(kit):
     book = openpyxl.Workbook()
     for name in ("April", "May"):
         sheet = book.create_sheet(name)
-        sheet.append(["day", "sales"])
+        sheet.append(["id", "sales", "message"] if name == "April" else ["day", "sales"])
         sheet.append([1, len(name)])
     book.save("m.xlsx")
     assert "sales=3" in desk_of(kit, "m.xlsx").sql("SELECT sales FROM m_may")

@@ -336,9 +336,9 @@ def test_a_file_that_cannot_be_read_holds_up_no_other(kit):
     assert (done.exit_code, "cannot be read" in done.stdout, "Added 1 trace" in done.stdout) == (1, True, True)
 
 
-def test_a_correction_is_masked_by_its_keys_and_may_be_na(kit):
+def test_a_correction_is_masked_by_its_keys_and_na_is_not_guessed_at(kit):
     first, second = stored(kit, *THREE[:2])
     add_feedback(first, correction='{"first_name": "Annika"}')
     assert b"Annika" not in everything_stored(kit)
     kit.write("said.csv", f"trace_id,correction\n{second},N/A\n")
-    assert kit.json("traces", "feedback", "--file", "said.csv")["traces"] == [second]
+    assert "line 2: is N/A the right reply?" in kit.run("traces", "feedback", "--file", "said.csv").stderr

@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 import attrs
 
-from autocontext.datasets.names import BOOKKEEPING, EXPECTED, INPUTS, OPTIONS, STATED_EXPECTED, USER_SESSION
+from autocontext.datasets.names import (
+    BOOKKEEPING,
+    EXPECTED,
+    INPUTS,
+    OPTION,
+    OPTION_LISTS,
+    STATED_EXPECTED,
+    USER_SESSION,
+)
 from autocontext.datasets.table import Table
 from autocontext.errors import InputError
 from autocontext.text import column_key, one_line
@@ -39,8 +47,9 @@ def choose_columns(table: Table, given: Columns, placeholders: Sequence[str] = (
     expected = given.expected
     group, category = (name and _named(table, name) for name in (given.group, given.category))
     group = group or next(iter(_among(table.columns, frozenset([USER_SESSION]))), "")
+    options = _options(table)
     if not inputs:
-        answers = {column_key(expected)} if expected else EXPECTED
+        answers = {column_key(expected)} if expected else EXPECTED.difference(map(column_key, options))
         others = _among([column for column in table.columns if column not in placeholders], EXPECTED)
         inputs = [name for name in placeholders if column_key(name) not in answers or (others and not expected)]
     chosen = tuple(dict.fromkeys(_named(table, name) for name in inputs))
@@ -49,7 +58,7 @@ def choose_columns(table: Table, given: Columns, placeholders: Sequence[str] = (
         raise InputError(f"{answer!r} cannot be both an input and the expected answer.")
     rest = [c for c in table.columns if c not in (*chosen, answer) and not _is_bookkeeping(c)]
     rest = [column for column in rest if column not in (group, category) or column_key(column) in EXPECTED]
-    options = found if len(found := _among(rest, OPTIONS)) > 1 else []
+    options = [column for column in options if column in rest]
     rest = [column for column in rest if column not in options]
     if answer is None:
         likely = _among(rest, STATED_EXPECTED) or _among(rest, EXPECTED)
@@ -59,12 +68,19 @@ def choose_columns(table: Table, given: Columns, placeholders: Sequence[str] = (
         likely = _among(rest, INPUTS) or rest
         if (question := _only(table, likely, "the input", "--input-column (repeat it for several)")) is None:
             raise InputError(f"{table.source} has no input column. Its header is: {_listed(table.columns)}.")
-        chosen = (question, *options)
+        chosen = (question,)
         rest.remove(question)
     if answer is None:
         unclaimed = [column for column in rest if column_key(column) not in INPUTS]
         answer = _only(table, unclaimed, "the expected answer", "--expected-column")
-    return Columns(chosen, answer, group, category)
+    return Columns(chosen if given.inputs else (*chosen, *options), answer, group, category)
+
+
+def _options(table: Table) -> list[str]:
+    """Of a multiple-choice question, if there is one."""
+    apart = [column for column in table.columns if OPTION.fullmatch(column_key(column))]
+    found = apart if len(apart) > 1 else _among(table.columns, OPTION_LISTS)
+    return found if _among(table.columns, INPUTS) else []
 
 
 def matching_columns(table: Table, like: Columns) -> Columns:

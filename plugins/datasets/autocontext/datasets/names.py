@@ -1,5 +1,7 @@
 """What people call their columns."""
 
+import re
+
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -17,7 +19,8 @@ STATED_EXPECTED = _names(
 EXPECTED = STATED_EXPECTED | _names(
     "answer label labels output target category class intent sentiment reference response completion solution a"
 )
-OPTIONS = frozenset(prefix + letter for prefix in ("", "option_", "choice_") for letter in "abcdefghij")
+OPTION = re.compile(r"[a-j]|(?:option|choice)_?(?:[a-j]|\d\d?)")
+OPTION_LISTS = _names("options choices")
 """Of a multiple-choice question."""
 USER_SESSION, NEVER_QUOTE = "user_session", "never_quote"
 """They take effect without being named: the first groups the rows, and the second keeps a row out of prompts."""

@@ -44,6 +44,13 @@ def read_table(source: Source, wanted: Iterable[str] = ()) -> Table:
     return read_delimited(str(path), text, keys)
 
 
+def sheets_of(path: Path) -> list[str]:
+    """Of a workbook, each of which can be read as `PATH#SHEET`."""
+    from autocontext.datasets.workbook import grids_in
+
+    return list(grids_in(str(path), read_bytes(path)))
+
+
 @attrs.frozen
 class Dataset:
     source: str

@@ -15,7 +15,6 @@ MAX_CELL = 1_000_000
 LOOK_AHEAD = 200
 """Rows that are examined to find the separator and the header."""
 MOST_TITLE_ROWS = 20
-_TERSE = ("no", "a")
 
 Line = tuple[int, Sequence[str]]
 """A row's number in its file, and its cells."""
@@ -27,12 +26,6 @@ class Table:
     columns: tuple[str, ...]
     rows: Sequence[Line]
     """Each has exactly one cell for each column."""
-
-
-class SeveralSheetsError(InputError):
-    def __init__(self, source: str, sheets: Sequence[str]) -> None:
-        super().__init__(f"{source} has data on several sheets: {', '.join(sheets)}. Name one: '{source}#{sheets[0]}'.")
-        self.sheets = sheets
 
 
 def gather(source: str, lines: Iterable[Line]) -> list[Line]:
@@ -68,20 +61,20 @@ def header_position(lines: Sequence[Line], wanted: Collection[str]) -> int:
     # One short, since an exported index column has no name.
     least = max(usual - 1, min(usual, 2))
     full = [position for position, width in enumerate(filled[:MOST_TITLE_ROWS]) if width >= least] or [0]
-    # A word that its column holds again is a value, as are the shortest, such as the answers "no" and "A".
     held = Counter(place for cells in {tuple(cells) for _, cells in lines[:LOOK_AHEAD]} for place in enumerate(cells))
-    named = {
-        position: recognised(
-            (cell for at, cell in enumerate(lines[position][1]) if held[at, cell] == 1 and cell.lower() not in _TERSE),
-            wanted,
-        )
-        for position in full
-    }
+    named = {position: recognised(_unlike_values(lines[position][1], held), wanted) for position in full}
     best = max(full, key=named.__getitem__)
     # One familiar word may be a value, unless it is near the top and appears nowhere else.
     words = Counter(column_key(cell) for _, cells in lines[:LOOK_AHEAD] for cell in cells if len(cell) < 100)
     lone = best < 3 and any(len(key) > 3 and words[key] == 1 for key in KNOWN & set(map(column_key, lines[best][1])))
     return best if named[best] >= min(usual, 2) or lone else full[0]
+
+
+def _unlike_values(cells: Sequence[str], held: Counter[tuple[int, str]]) -> Sequence[str]:
+    """In a row that also has other words, one that its column holds again is a value, as are "no" and "A"."""
+    if recognised(cells, ()) == len(cells):
+        return cells
+    return [cell for at, cell in enumerate(cells) if held[at, cell] == 1 and cell.lower() not in ("no", "a")]
 
 
 def _is_total(cells: Sequence[str]) -> bool:

@@ -14,7 +14,6 @@ import openpyxl
 from autocontext.datasets.table import (
     MAX_COLUMNS,
     Line,
-    SeveralSheetsError,
     Table,
     from_grid,
     gather,
@@ -28,6 +27,16 @@ _PLAIN_NUMBER = re.compile(r"(0+)(?:\.(0+))?(%?)")
 
 
 def read_workbook(source: str, content: bytes, sheet: str, wanted: Collection[str]) -> Table:
+    grids = grids_in(source, content, sheet)
+    likely = [name for name, grid in grids.items() if recognised(grid[header_position(grid, wanted)][1], wanted) > 1]
+    names = likely or list(grids)
+    if len(names) > 1:
+        raise InputError(f"{source} has data on several sheets: {', '.join(names)}. Name one: '{source}#{names[0]}'.")
+    return from_grid(source, grids[names[0]] if names else [], wanted)
+
+
+def grids_in(source: str, content: bytes, sheet: str = "") -> dict[str, list[Line]]:
+    """That sheet, or else each visible one that holds anything."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -42,11 +51,7 @@ def read_workbook(source: str, content: bytes, sheet: str, wanted: Collection[st
         raise InputError(f"{source} is not a readable .xlsx workbook ({error}). Save it as .xlsx or CSV.") from error
     if not sheets:
         raise InputError(f"{source} has no sheet called {sheet!r}. It has: {', '.join(book.sheetnames)}.")
-    likely = [name for name, grid in grids.items() if recognised(grid[header_position(grid, wanted)][1], wanted) > 1]
-    names = likely or list(grids)
-    if len(names) > 1:
-        raise SeveralSheetsError(source, names)
-    return from_grid(source, grids[names[0]] if names else [], wanted)
+    return grids
 
 
 def _lines(sheet: Any) -> Iterator[Line]:

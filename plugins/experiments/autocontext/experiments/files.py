@@ -23,8 +23,9 @@ _SCOPE = re.compile(
     r"(?ims)^(?P<level>#+)[ \t*]*(?:(?P<plainly>files in scope)[^\n]*|scope[ \t:*]*)$"
     r"(?P<list>.*?)(?=^(?P<next>#+)|\Z)"
 )
-_ENTRY = re.compile(r"(?m)^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+|\|[ \t]*(?=\S*[`./])|(?=`))(\S.*)")
+_ENTRY = re.compile(r"(?m)^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+|\|[ \t]*(?=\S*[`./]))(\S.*)")
 """An item of a list, or a table's row that begins with a path."""
+_PROSE = re.compile(r"(?m)^(?![-*+][ \t]|\d+[.)][ \t]|[\s|]).")
 _QUOTED = re.compile(r"\**(?:`[^`]+`(?:[ ,*]|and )*)+")
 
 
@@ -72,7 +73,10 @@ class Files:
         """The paths listed under its manifest's "Files in scope"."""
         if not (section := _SCOPE.search(self.read("manifest"))):
             return []
-        paths = [path for entry in _ENTRY.findall(section["list"]) for path in _leading_paths(entry)]
+        first = _ENTRY.search(section["list"])
+        # A further list, as after "Never edit:", is of something else.
+        listed = _PROSE.split(section["list"][first.start() :])[0] if first else ""
+        paths = [path for entry in _ENTRY.findall(listed) for path in _leading_paths(entry)]
         subdivided = len(section["next"] or "") > len(section["level"])
         # With no path every tracked file is in scope, which a section that says anything does not mean.
         if section["plainly"] and not paths and (section["list"].strip() or subdivided):

@@ -103,7 +103,7 @@ async def init(params: Init, call: Call) -> Said:
         files, listed = desk.files, "".join(f"- `{path}`\n" for path in params.scope)
         aim = f"Make {params.metric_name} {params.direction}."
         texts = {
-            "manifest": f"# {params.name}\n\n{aim}\n\n## Files in scope\n\n{listed}",
+            "manifest": f"# {params.name}\n\n{aim}\n\n## Files in scope\n\n{listed}\n## Notes\n",
             "ideas": "# Ideas not yet tried\n",
             "benchmark": params.command and _script(params.command),
             "checks": params.checks and _script(params.checks),

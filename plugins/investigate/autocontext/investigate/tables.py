@@ -3,13 +3,13 @@
 import re
 import sqlite3
 import time
-from collections.abc import Callable, Container, Sequence
-from contextlib import closing
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autocontext.datasets import SeveralSheetsError, read_table
+from autocontext.datasets import read_table, sheets_of
 from autocontext.errors import InputError
 from autocontext.investigate.sources import Source, hidden
 from autocontext.investigate.times import is_clock, time_in
@@ -27,6 +27,7 @@ _NUMBERS = {
 }
 """By their decimal mark."""
 _SOUNDS_LIKE_TIME = re.compile(r"(?:^|_)(?:ts|time|timestamp|at|date|epoch|created)(?:_|$)")
+_SOUNDS_LIKE_DURATION = re.compile(r"(?i)duration|elapsed|length|pace|wait|spent|taken|hours")
 _NOTHING = ("", "n/a", "na", "null", "nan", "none", "-", "#n/a")
 _MOST_WORDS = 5
 """Different ones, such as "timeout", that a column of numbers or times may also hold."""
@@ -48,16 +49,13 @@ class Tables:
         with closing(sqlite3.connect(self._path)) as db, db:
             db.execute("PRAGMA synchronous = OFF")
             for source in (source for source in sources if source.path.suffix.lower() in _SUFFIXES):
-                try:
-                    if source.path.stat().st_size > LARGEST_TABLE or len(self.by_name) == MOST_TABLES:
-                        raise InputError(f"The limit is {MOST_TABLES} tables of {LARGEST_TABLE / 1e6:g} MB.")
-                    try:
-                        self._load(db, source)
-                    except SeveralSheetsError as error:
-                        for sheet in error.sheets[: MOST_TABLES - len(self.by_name)]:
+                with _noted(notes, source.name):
+                    self._require_room(source)
+                    sheets = sheets_of(source.path) if source.path.suffix == ".xlsx" else []
+                    for sheet in sheets if len(sheets) > 1 else [""]:
+                        with _noted(notes, f"{source.name}#{sheet}".rstrip("#")):
+                            self._require_room(source)
                             self._load(db, source, sheet)
-                except InputError as error:
-                    notes.append(f"{source.name} is not used as a table. {error}")
         loaded = {table.source for table in self.by_name.values()}
         unread = [source for source in sources if source not in loaded and _has_secret_column(source)]
         notes += (f"{source.name} is left out, since a column of it holds secrets." for source in unread)
@@ -87,7 +85,11 @@ class Tables:
                     f"The query failed: {error}. It may only read, for {SECONDS_A_QUERY} seconds."
                 ) from error
 
-    def _load(self, db: sqlite3.Connection, source: Source, sheet: str = "") -> None:
+    def _require_room(self, source: Source) -> None:
+        if source.path.stat().st_size > LARGEST_TABLE or len(self.by_name) == MOST_TABLES:
+            raise InputError(f"The limit is {MOST_TABLES} tables of {LARGEST_TABLE / 1e6:g} MB.")
+
+    def _load(self, db: sqlite3.Connection, source: Source, sheet: str) -> None:
         found = read_table(Path(f"{source.path}#{sheet}") if sheet else source.path)
         name = _free(f"{Path(source.name).stem} {sheet}", self.by_name)
         columns, cells = {"_line": "number"}, list[list[Any]]([[line for line, _ in found.rows]])
@@ -102,7 +104,9 @@ class Tables:
         texts = [["[secret]" if masked else row[place] for _, row in found.rows] for place, masked in enumerate(secret)]
         for place, heading in enumerate(found.columns):
             column = _free(heading, columns)
-            columns[column], values, words = _typed(column, _with_clocks(*texts[place : place + 2]), points)
+            following = "".join(found.columns[place + 1 : place + 2])
+            beside = texts[place + 1] if following and not _SOUNDS_LIKE_DURATION.search(following) else []
+            columns[column], values, words = _typed(column, _with_clocks(texts[place], beside), points)
             cells.append(values)
             if words:
                 columns[_free(f"{column}_text", columns)] = "text"
@@ -111,6 +115,14 @@ class Tables:
         db.execute(f'CREATE TABLE "{name}" ({quoted})')
         db.executemany(f'INSERT INTO "{name}" VALUES ({", ".join("?" * len(columns))})', zip(*cells, strict=True))
         self.by_name[name] = Table(name, source, columns, len(found.rows), any(secret))
+
+
+@contextmanager
+def _noted(notes: list[str], name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        notes.append(f"{name} is not used as a table. {error}")
 
 
 def _has_secret_column(source: Source) -> bool:
@@ -129,7 +141,7 @@ def _free(text: str, taken: Container[str]) -> str:
     return name
 
 
-def _with_clocks(cells: Sequence[str], beside: Sequence[str] = ()) -> Sequence[str]:
+def _with_clocks(cells: Sequence[str], beside: Sequence[str]) -> Sequence[str]:
     """Dates, with the times of day that the next column has."""
     if cells and any(beside) and all(map(is_clock, filter(None, beside))) and ":" not in cells[0] and _time(cells[0]):
         return [day and f"{day} {clock}".strip() for day, clock in zip(cells, beside, strict=True)]

@@ -109,8 +109,8 @@ def _rows_of(path: Path) -> Iterator[tuple[str, Feedback]]:
     for line, cells in table.rows:
         row, place = dict(zip(columns, cells, strict=True)), f"{path}, line {line}: "
         given: Json = {kind: row[kind] for kind in kinds if row.get(kind, "").lower() not in ("", "-", "n/a")}
-        if row.get("correction", "").lower() == "n/a" and given.keys() <= {"comment"}:
-            given["correction"] = row["correction"]  # With no verdict beside it, that is the label and not a blank.
+        if not given and [kind for kind in kinds if row.get(kind, "").lower() == "n/a"] == ["correction"]:
+            raise InputError(f"{place}is N/A the right reply? If so, give it with --correction. If not, remove it.")
         try:
             if thumbs := given.get("thumbs", "").lower():
                 given["thumbs"] = _THUMBS.get(thumbs, thumbs)

@@ -198,7 +198,7 @@ async def start(
 
 async def _engage_baseline(session: Session, roles: Roles, cast: Cast, earlier: Job) -> None:
     before, now = earlier.models["competitor"], cast.models["competitor"]
-    if before != now.ref:
+    if before.with_effort != now.ref.with_effort:
         route = await roles.pinned("competitor", before)
         cast.models[BASELINE] = await session.model(BASELINE, route, now.max_tokens)
 
@@ -209,6 +209,7 @@ async def carry_on(call: Call, params: Resume, given: Functions) -> Report:
     with runs.owning(run_id):
         stored = runs.find(run_id)
         if stored.report:
+            call.listener.say(f"{run_id} is finished. To search on: autoctx run {stored.scenario}")
             return stored.report
         if stored.state == "canceled":
             raise InputError(f"{run_id} was canceled. Begin another with: autoctx run {stored.scenario}")
