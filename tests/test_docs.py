@@ -79,3 +79,9 @@ def test_the_simulation_in_the_docs_runs(kit):
     assert kit.json("simulate", "--spec", kit.write("spec.yaml", spec))["summary"]["score"] == pytest.approx(
         0.992, abs=0.01
     )
+
+
+def test_what_loads_a_bundle_is_listed_with_all_that_it_needs():
+    sentence = re.search(r"(?s)only loads bundles needs (.*?) installed", (ROOT / "docs/deploying.md").read_text())
+    projects = [(ROOT / folder / "pyproject.toml").read_text() for folder in re.findall(r"`\./(.*?)`", sentence[1])]
+    assert len(set(re.findall(r'"(autoctx-\w+)', "".join(projects)))) == len(projects)

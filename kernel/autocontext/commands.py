@@ -96,7 +96,7 @@ def arguments_of(op: Op, words: Sequence[str], plugins: Plugins) -> Json:
     except click.ClickException as error:
         raise InputError(error.format_message()) from error
     wanted = {name: value for name, value in given_in(given).items() if name not in ("as_json", "layout")}
-    return dict(unstructure({name: value for name, value in wanted.items() if value is not False}))
+    return dict(unstructure(wanted))
 
 
 async def _until_terminated(work: Coroutine[Any, Any, Result]) -> Result:
@@ -138,7 +138,8 @@ def _parameter(field: "attrs.Attribute[Any]") -> click.Parameter:
     flags = [*(field.metadata.get("flags") or [f"--{field.name.replace('_', '-')}"]), field.name]
     description = schema.get("description", "")
     if kind is bool:
-        return click.Option(flags, is_flag=True, help=description)
+        flags[0] += f"/--no-{flags[0].lstrip('-')}" * (field.default is True)
+        return click.Option(flags, is_flag=True, default=None, help=description)
     if "default" in schema:
         description += f"  [default: {schema['default']}]"
     metavar = field.metadata.get("metavar") or {Path: "FILE", int: "N", _json_object: "JSON"}.get(kind)

@@ -3,6 +3,8 @@
 import ast
 import json
 from collections.abc import Sequence
+from io import StringIO
+from tokenize import STRING, generate_tokens
 from typing import get_args
 
 from autocontext.models import Speaker, Turn, plain
@@ -19,8 +21,7 @@ def spell(turns: Sequence[Turn]) -> str:
 def parse(text: str, *, texts: bool = False) -> list[Turn]:
     """Chat messages, or a `ValueError` that says why they are not. With `texts`, a list of texts is a user's turns."""
     try:
-        # Data frames write a list as Python spells it.
-        found = ast.literal_eval(text) if text.startswith(("['", "[{'")) else json.loads(text)
+        found = _decoded(text)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
         raise ValueError("it is not JSON") from error
     if texts and isinstance(found, list) and found and all(isinstance(turn, str) for turn in found):
@@ -36,6 +37,21 @@ def turns_of(text: str, *, texts: bool = False) -> list[Turn]:
         return parse(text, texts=texts)
     except ValueError:
         return [Turn("user", text)]
+
+
+def _decoded(text: str) -> object:
+    """Data frames write a list as Python spells it, or as NumPy does, with no commas."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        if not text.startswith(("['", '["', "[{'")):
+            raise
+    found = ast.literal_eval(text)
+    if not all(isinstance(turn, str) for turn in found):
+        return found
+    return [
+        ast.literal_eval(token.string) for token in generate_tokens(StringIO(text).readline) if token.type == STRING
+    ]
 
 
 def _turn(found: Json) -> Turn:

@@ -86,7 +86,9 @@ class Plugins:
                     if not isinstance(entry, kind):
                         raise TypeError(f"expected {kind.__name__}, got {entry!r}")
                     if entry.name in found:
-                        raise ValueError(f"{entry.name!r} belongs to plugin {self.owner(found[entry.name])!r}")
+                        taken = f"{entry.name!r} belongs to plugin {self.owner(found[entry.name])!r}"
+                        self.faults.append(Fault(impl.plugin_name, f"in {hook}(): {taken}"))
+                        continue
                     found[entry.name] = entry
                     self._owners[entry.target] = impl.plugin_name
             except FOREIGN_FAILURES as error:

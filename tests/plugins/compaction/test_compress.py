@@ -125,3 +125,25 @@ def test_tool_calls_and_parts_count_in_a_conversation():
         {"role": "assistant", "content": None, "tool_calls": [{"arguments": "x" * 400}]},
     ]
     assert len(compact_conversation(exchange * 8, 200)) <= 3
+
+
+@pytest.mark.parametrize("heading", ["{}\n======", "{}\n---", "**{}**"])
+@pytest.mark.parametrize("budget", range(20, 44, 4))
+def test_a_fact_stays_under_its_heading_however_that_is_written(heading, budget):
+    text = f"{heading.format('EU')}\n\nRefunds take 14 days. Returns are free. Call the Dublin desk.\n\n"
+    text += f"{heading.format('US')}\n\nRefunds take 30 days. A restocking fee of $25 applies to opened electronics."
+    assert not {"30", "$25"} & set(compress(text, budget).partition("US")[0].split())
+
+
+def test_a_row_is_kept_with_the_head_of_its_table():
+    text = "Our plans are these. All are monthly.\n\n| Plan | Seats |\n|---|---|\n| Basic | 10 |\n| Pro | 50 |\n"
+    assert "|---|---|\n| Basic" in compress(text, 16, "Basic")
+
+
+def test_a_list_of_prohibitions_is_reported_when_it_is_lost(kit):
+    kit.write(
+        "r.md", "Refunds take 14 days. Orders over $500 need a manager.\n\nYou must not:\n\n- Share a password.\n"
+    )
+    assert (
+        "You must not: - Share a password." in kit.run("compress", "--input", "r.md", "--budget", 12, "--json").stdout
+    )

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from autocontext.conversation import parse
 from autocontext.knowledge import load
 from tests.world import DEPOTS, cargo_in, jsonl, parcels, reflect, role_of
 
@@ -112,3 +113,9 @@ def test_only_the_system_message_that_the_context_replaces_is_taken_out(kit):
     kit.json(*solve)
     kit.json("run", "chat", "--iterations", 1)
     assert max(str(request.messages).count("Route {it}.") for request in model.requests if not request.schema) == 1
+
+
+@pytest.mark.parametrize("between", [", ", " ", "\n "])
+def test_turns_are_read_as_a_data_frame_saves_them(between):
+    turns = parse(f"""["I can't log in"{between}'The app']""", texts=True)
+    assert [turn.content for turn in turns] == ["I can't log in", "", "The app"]

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import anthropic
 import httpx
@@ -341,6 +342,12 @@ def test_the_ceiling_holds_for_a_name_that_has_no_price(gateways, told):
     front = gateways.open(max_cost=1e-9)
     gateways.server.respond = lambda request: speaking()(request) | told
     assert [front.chat(model="my-deployment").status_code for _ in range(2)] == [200, 429]
+
+
+def test_a_hook_sees_what_would_have_passed_through(kit, gateways, server):
+    kit.setenv(AUTOCONTEXT_EXTENSIONS=str(Path(__file__).parents[3] / "contrib/hooks/mask_emails.py"))
+    assert gateways.open().chat("Write to bob@crm.test").is_success
+    assert "someone@" in server.requests[-1].body["messages"][-1]["content"]
 
 
 def test_production_is_not_served(gateways):

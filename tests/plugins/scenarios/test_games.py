@@ -122,3 +122,10 @@ def test_a_strategy_that_cannot_be_played_is_refused_if_written_and_left_if_outd
     assert all("heat must be" in kit.run(*command, "oven").stderr for command in (["run"], ["playbook", "adopt"]))
     spec.write_text(spec.read_text().replace("constraints", "constraint"))
     assert "should be constraints" in kit.run("run", "oven").stderr
+
+
+def test_a_sides_variable_is_not_outranked_in_silence(kit):
+    compare = "ab-test", "grid_ctf", "--runs", 2, "--treatment"
+    assert "outranks" in kit.run(*compare, "AUTOCONTEXT_COMPETITOR_MODEL=b", "--model", "a").stderr
+    [run, _] = kit.json(*compare, "AUTOCONTEXT_GENERATIONS=1", "--no-model")["treatment"]["runs"]
+    assert len(kit.json("show", run["run_id"])["generations"]) == 1

@@ -1,8 +1,10 @@
 import json
+from pathlib import Path
 
 import pytest
 
-from tests.world import jsonl, parcels
+from autocontext.knowledge import load
+from tests.world import jsonl, learns_nothing, parcels
 
 THEIRS = {
     "formatVersion": 1,
@@ -24,7 +26,8 @@ def test_another_tools_package_is_only_a_candidate_and_nothing_of_it_runs(kit):
     kit.write("theirs.json", json.dumps(THEIRS))
     kit.json("import-package", "--file", "theirs.json")
     assert {name.split("/")[0] for name in files_in(kit.folder)} == {"theirs.json", "knowledge"}
-    assert kit.json("run", "othello", "--iterations", 1)["baseline_score"] > 0.85
+    report = kit.json("run", "othello", "--iterations", 1)
+    assert (report["verdict"], report["baseline_score"] < 0.85 < report["best_score"]) == ("promoted", True)
     exported = json.loads(kit.json("export", "othello")["content"])
     assert (exported["lessons"], (kit.folder / "ran").exists()) == (
         ["Never do this: Give up a corner.", "Edges come second."],
@@ -111,3 +114,16 @@ def test_skills(kit):
         ("othello", "agent-created", True),
     ]
     assert (found["archived_skill_count"], len(found["curator_runs"])) == (1, 1)
+
+
+def test_an_import_that_does_not_win_is_not_active_and_stays_in_the_playbook(kit, monkeypatch):
+    kit.model(learns_nothing)
+    kit.write("rows.jsonl", jsonl(parcels(120)))
+    kit.json("solve", "Route", "--name", "depots", "--data", "rows.jsonl", "--iterations", 1)
+    package = json.loads(kit.json("export", "depots", "--format", "package")["content"])
+    package["playbook"] = "## Instruction\n\n```\nGuess.\n```\n\n## Lessons\n\n- Trust us.\n"
+    monkeypatch.chdir(kit.write("elsewhere/.autoctx.json", "{}").parent)
+    kit.json("import-package", "--package", json.dumps(package))
+    assert kit.json("run", "depots", "--iterations", 1)["verdict"] != "promoted"
+    assert load("depots").messages("x")[0]["content"] == "Route"
+    assert all(part in Path("knowledge/depots/playbook.md").read_text() for part in ("Guess.", "Trust us."))

@@ -64,7 +64,7 @@ def select(text: str, room: int, query: str = "", *, latest_share: float = 0) ->
             break
         chosen.take(position)
     chosen.fill()
-    dropped = tuple(units[position].text for position in features if position not in chosen.taken)
+    dropped = tuple(_as_led_in(units, position) for position in features if position not in chosen.taken)
     repeats = len(units) - len(features) - sum(is_label(units[position]) for position in parents - {-1})
     return Selection(_joined(units, sorted(chosen.taken)), len(features) - len(dropped), repeats, dropped)
 
@@ -112,6 +112,12 @@ class _Choice:
             needed.append(position)
             position = self.units[position].parent
         return needed
+
+
+def _as_led_in(units: Sequence[Unit], position: int) -> str:
+    """After "You must not:", an item is a rule."""
+    text, _, parent = units[position]
+    return f"{units[parent].text} {text}" if parent >= 0 and units[parent].text.endswith((":", ":**")) else text
 
 
 def _features(setting: str, words: Sequence[str]) -> set[Feature]:

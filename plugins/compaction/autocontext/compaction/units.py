@@ -10,7 +10,13 @@ NEGATIONS = frozenset(("no", "not", "never", "none", "nor", "neither", "without"
 _FILLERS = frozenset(("an", "the", "please", "really"))
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|\w+(?:[.,:/]\w+)*|[^\s\w.,;:*`\"'“”‘’()\[\]。!]|!=")
 _MARKER = re.compile(r"\s*(?:[-*+•]|\d{1,6}[.)])\s+")
-_FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1[ \t]*$|\Z)", re.MULTILINE | re.DOTALL)
+_UNDERLINED = re.compile(r"\w[^\n]{0,200}\n(={3,}|-{3,})[ \t]*$", re.MULTILINE)
+_TABLE_HEAD = re.compile(r"\|[^\n]*\n\|[ :]*-[-|: ]*$", re.MULTILINE)
+_BOLD = re.compile(r"\*\*[^*\n]{0,200}[^*\n.!:]\*\*\s*")
+_UNBROKEN = re.compile(
+    rf"^[ \t]*(`{{3,}}|~{{3,}}).*?(?:^[ \t]*\1[ \t]*$|\Z)|^{_UNDERLINED.pattern}|^{_TABLE_HEAD.pattern}",
+    re.MULTILINE | re.DOTALL,
+)
 _LEANING = "Unless|Except|Otherwise|But|However|If so|If not|Instead|Then|This|That|It"
 """A sentence that begins so would mislead without the one before, or that one without it."""
 _NOT_ABBREVIATED = r"(?<!\b\w\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs|cf)\.)(?<!\b(?:Mrs|etc|Inc|Ltd|Fig)\.)"
@@ -56,15 +62,25 @@ def units_of(text: str, longest: int = LONGEST_UNIT) -> list[Unit]:
 
 def is_label(unit: Unit) -> bool:
     """It says nothing without what falls under it."""
-    return bool(_HEADING.match(unit.text)) or unit.text.endswith((":", ":**"))
+    return bool(_heading_rank(unit.text)) or unit.text.endswith((":", ":**"))
 
 
 def _rank(line: str) -> float:
     """Lower ranks hold higher ones. Plain text has none."""
-    if heading := _HEADING.match(line):
-        return len(heading[1])
+    if rank := _heading_rank(line):
+        return rank
     indent = len(line) - len(line.lstrip())
-    return _LEAD_IN + 1 + indent if indent or _MARKER.match(line) or line.startswith(("```", "~~~")) else 0
+    return _LEAD_IN + 1 + indent if indent or _MARKER.match(line) or line.startswith(("```", "~~~", "|")) else 0
+
+
+def _heading_rank(text: str) -> float:
+    if heading := _HEADING.match(text):
+        return len(heading[1])
+    if "\n" not in text:
+        return _LEAD_IN - 0.5 if _BOLD.fullmatch(text) else 0
+    if underlined := _UNDERLINED.match(text):
+        return 1 if "=" in underlined[1] else 2
+    return _LEAD_IN + 0.75 if _TABLE_HEAD.match(text) else 0
 
 
 def words_of(text: str) -> tuple[str, ...]:
@@ -85,7 +101,7 @@ def deduplicate(texts: Iterable[str]) -> list[str]:
 
 def _pieces(text: str) -> Iterator[str]:
     end = 0
-    for block in _FENCED.finditer(text):
+    for block in _UNBROKEN.finditer(text):
         yield from _BREAK.split(text[end : block.start()])
         yield block[0]
         end = block.end()

@@ -113,6 +113,7 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, cast: Cast) -> Jo
     [instruction] = (item for item in recipe.prompt.items if item.id == INSTRUCTION)
     seed = recipe.prompt.edited(Edit("", (attrs.evolve(instruction, text=roles.pop("competitor")),)))
     start, remark, displaces = _starting_point(call, draft, seed, environment)
+    unedited = start
     start, inheritance, edited = inherit(app, draft, start, Library(app, task.name, environment), options)
     _require_rules_fit(draft, start, divided.search, models)
     return Job(
@@ -126,6 +127,7 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, cast: Cast) -> Jo
         stand_in=stand_in,
         inheritance=inheritance,
         start=start,
+        unedited=unedited if edited else None,
         displaces=displaces,
         instructions=roles,
         models={role: model.ref for role, model in models.items()},

@@ -11,6 +11,7 @@ import attrs
 from autocontext.agents import Agent
 from autocontext.calls import Ceiling, RoleModel, Session, Tally
 from autocontext.errors import AutoctxError, CallError
+from autocontext.extensions import HookEvents
 from autocontext.models import Message, OnText, Reply, Request, Stop
 from autocontext.operations import Call
 from autocontext.records import digest, dumps
@@ -19,6 +20,8 @@ ANY_MODEL = "default"
 """A client's way to leave the choice to us."""
 TURNS_REMEMBERED = 2000
 _RANDOM_ID = re.compile(r"[A-Za-z\d]{8}$")
+
+_PROVIDER_EVENTS = (HookEvents.BEFORE_PROVIDER_REQUEST, HookEvents.AFTER_PROVIDER_RESPONSE)
 
 
 class Upstream:
@@ -57,6 +60,8 @@ class Backend(Upstream):
         session = Session(call, ledger=Tally())
         session.budget.ceiling = Ceiling(sys.maxsize)
         self.model, self._forced, self._served = model.billed_to(session), forced, list[str]()
+        # A hook that masks or blocks would never see a call that is passed through whole.
+        self.is_hooked = any(map(call.app.bus.hears, _PROVIDER_EVENTS))
 
     @property
     def spare(self) -> "Backend":

@@ -189,7 +189,7 @@ async def start(
         with runs.owning(run_id):
             if runs.get(run_id):
                 raise InputError(f"Run {run_id} exists. Continue it with `autoctx resume {run_id}`, or use another id.")
-            baseline = _baseline(call, job, run_id, models["competitor"].max_tokens)
+            baseline = _baseline(call, job, run_id, models["competitor"].max_tokens, continuing=drafted.continuing)
             new = Run(run_id, job.task.name, job.environment, job.ceiling.calls, baseline.id)
             runs.create(new, job)
             call.listener.say(f"Run {run_id}\n\n{plan.render()}\n")
@@ -249,13 +249,15 @@ def _run_id(options: SearchOptions) -> str:
     return checked_name(options.run_id, "A run id") if options.run_id else f"run-{secrets.token_hex(4)}"
 
 
-def _baseline(call: Call, job: Job, run_id: str, max_tokens: int) -> Candidate:
+def _baseline(call: Call, job: Job, run_id: str, max_tokens: int, *, continuing: bool) -> Candidate:
     """The context to beat. Until one has been promoted, that is the user's latest prompt."""
     registry, library = Registry(call.app.store), Library(call.app, job.task.name, job.environment)
     before = library.active()
     with Runs(call.app.store).transaction():
         baseline = registry.standing(job.task.name, job.environment)
-        bundle, made = Bundle(job.task, max_tokens, None, job.start.items), Provenance("human", run_id, seed=True)
+        # What a playbook brings, as from an import, has to win like any other edit.
+        first = (None if baseline else job.unedited) or job.start
+        bundle, made = Bundle(job.task, max_tokens, None, first.items), Provenance("human", run_id, seed=True)
         if not baseline or baseline.id == job.displaces:
             standing, baseline = baseline, Shelf(registry).keep(bundle, job.environment, made)
             if not standing:
@@ -263,5 +265,6 @@ def _baseline(call: Call, job: Job, run_id: str, max_tokens: int) -> Candidate:
         elif BUNDLE_FILE not in registry.payload(baseline):
             # A bare prompt is served with the columns of the scenario's first bundle.
             Shelf(registry).keep(bundle, job.environment, made)
-    library.publish([before.context] if before else [], f"the start of {run_id}")
+    known = [before.context] if before else [first] if continuing and job.unedited else []
+    library.publish(known, f"the start of {run_id}")
     return baseline

@@ -88,7 +88,7 @@ class RunList(Result):
     def render(self) -> str:
         rows = [(r.run_id, r.scenario, r.started_at[:16].replace("T", " "), r.status, r.outcome) for r in self.runs]
         heading = ("RUN", "SCENARIO", "STARTED (UTC)", "STATUS", "VERDICT")
-        return aligned([heading, *rows]) if rows else "There are no runs here yet. Start one with `autoctx solve`."
+        return aligned([heading, *rows]) if rows else "There are no such runs. Start one with `autoctx solve`."
 
 
 @attrs.frozen

@@ -47,7 +47,7 @@ class Imported(Result):
         parts = {name: getattr(self, f"{name}_written") for name in ("scenario", "playbook", "hints", "skill")}
         rows = [(name.title(), "written" if written else "left as it was") for name, written in parts.items()]
         rows += [("Harness", f"{name} is saved, and is never run") for name in self.harness_written]
-        return f"{aligned(rows)}\n\nNothing is active until it wins here: autoctx run {self.scenario_name}"
+        return f"{aligned(rows)}\n\nIts playbook is not active until it wins here: autoctx run {self.scenario_name}"
 
 
 async def import_package(params: Import, call: Call) -> Imported:

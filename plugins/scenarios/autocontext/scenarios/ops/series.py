@@ -27,6 +27,12 @@ _SETTINGS = {
     "iterations": int,
     "no_model": bool,
 }
+_OUTRANKED = {
+    "provider": ("PROVIDER", "AGENT_PROVIDER", "COMPETITOR_PROVIDER"),
+    "model": ("AGENT_DEFAULT_MODEL", "COMPETITOR_MODEL"),
+    "base_url": ("AGENT_BASE_URL", "COMPETITOR_BASE_URL"),
+}
+"""The variables that each option leaves without effect."""
 _PLACES = ("RUNS_ROOT", "DB_PATH", "KNOWLEDGE_ROOT")
 
 
@@ -131,6 +137,10 @@ async def ab_test(params: Compare, call: Call) -> Comparison:
     """Pairs of runs from scratch, each pair on the same seeds. The ceilings are for all of them together."""
     series = _Runner.of(params, call, 2 * params.runs)
     sides = [_settings(text) for text in (params.baseline, params.treatment)]
+    for options, variables in sides:
+        for option in filter({**series.options, **options}.get, _OUTRANKED):
+            for name in variables.keys() & {PREFIX + name for name in _OUTRANKED[option]}:
+                raise InputError(f"--{option.replace('_', '-')} outranks {name}, so the sides would not differ by it.")
     pairs = [[await series.from_scratch(seed, *side) for side in sides] for seed in series.seeds(params)]
     low, high = mean_interval(gains := [after.score - before.score for before, after in pairs])
     baseline, treatment = (Outcomes.of(series.scenario, list(side)) for side in zip(*pairs, strict=True))
@@ -236,7 +246,9 @@ def _settings(text: str) -> tuple[dict[str, object], dict[str, str]]:
     options, variables = dict[str, object](), dict[str, str]()
     try:
         for name, _, value in (word.partition("=") for word in shlex.split(re.sub(r",\s*(?=[\w-]+=)", " ", text))):
-            if name.startswith(PREFIX) and name.removeprefix(PREFIX) not in _PLACES:
+            if name == f"{PREFIX}GENERATIONS":
+                options["iterations"] = int(value)
+            elif name.startswith(PREFIX) and name.removeprefix(PREFIX) not in _PLACES:
                 variables[name] = value
             else:
                 kind = _SETTINGS[option := name.lstrip("-").replace("-", "_")]
