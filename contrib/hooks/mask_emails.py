@@ -1,4 +1,4 @@
-"""Keeps email addresses from every provider. Use it with AUTOCONTEXT_EXTENSIONS=mask_emails.py."""
+"""Keeps email addresses out of every prompt. Use it with AUTOCONTEXT_EXTENSIONS=mask_emails.py."""
 
 import re
 from functools import partial

@@ -4,7 +4,8 @@ import ast
 import json
 from collections.abc import Sequence
 from io import StringIO
-from tokenize import STRING, generate_tokens
+from itertools import pairwise
+from tokenize import TokenError, generate_tokens
 from typing import get_args
 
 from autocontext.models import Speaker, Turn, plain
@@ -46,12 +47,12 @@ def _decoded(text: str) -> object:
     except ValueError:
         if not text.startswith(("['", '["', "[{'")):
             raise
-    found = ast.literal_eval(text)
-    if not all(isinstance(turn, str) for turn in found):
-        return found
-    return [
-        ast.literal_eval(token.string) for token in generate_tokens(StringIO(text).readline) if token.type == STRING
-    ]
+    try:
+        tokens = [token.string for token in generate_tokens(StringIO(text).readline) if token.string.strip()]
+    except TokenError as error:
+        raise ValueError(error) from error
+    apart = (left + "," * (left[-1] in "'\"}" and right[0] in "'\"{") for left, right in pairwise([*tokens, " "]))
+    return ast.literal_eval(" ".join(apart))
 
 
 def _turn(found: Json) -> Turn:

@@ -147,3 +147,10 @@ def test_a_list_of_prohibitions_is_reported_when_it_is_lost(kit):
     assert (
         "You must not: - Share a password." in kit.run("compress", "--input", "r.md", "--budget", 12, "--json").stdout
     )
+
+
+@pytest.mark.parametrize("rule", ["**Never share a password**", "Never share a password.\n---"])
+def test_a_rule_that_looks_like_a_heading_is_reported_when_it_is_lost(kit, rule):
+    kit.write("r.md", f"Refunds take 14 days.\n\n{rule}\n\nParcels ship from Dublin on weekdays.\n")
+    done = kit.run("compress", "--input", "r.md", "--budget", 8, "--query", "refunds", "--json")
+    assert "Never share" in str(json.loads(done.stdout)["lost"])

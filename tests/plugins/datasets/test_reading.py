@@ -189,6 +189,10 @@ def test_options_are_part_of_the_question(kit, header, placeholders):
     assert pairs(Dataset.of(table, columns)) == [("Largest?", "1", "3", "2", "B")]
 
 
+def test_an_option_is_not_the_answer_whatever_the_question_is_called(kit):
+    assert dataset(kit, "quiz.csv", "asks,A,B,right\nLarger?,1,3,B\n", ["asks"]).columns.expected == "right"
+
+
 def test_letters_with_no_question_are_no_options(kit):
     with pytest.raises(InputError, match="cannot tell which"):
         dataset(kit, "sums.csv", "a,b,sum\n1,2,3\n")

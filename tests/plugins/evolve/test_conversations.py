@@ -119,3 +119,4 @@ def test_only_the_system_message_that_the_context_replaces_is_taken_out(kit):
 def test_turns_are_read_as_a_data_frame_saves_them(between):
     turns = parse(f"""["I can't log in"{between}'The app']""", texts=True)
     assert [turn.content for turn in turns] == ["I can't log in", "", "The app"]
+    assert len(parse(f"[{say('user', 'Hi')}{between}{say('assistant', 'Yes?')}]")) == 2

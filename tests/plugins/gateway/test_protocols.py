@@ -346,8 +346,11 @@ def test_the_ceiling_holds_for_a_name_that_has_no_price(gateways, told):
 
 def test_a_hook_sees_what_would_have_passed_through(kit, gateways, server):
     kit.setenv(AUTOCONTEXT_EXTENSIONS=str(Path(__file__).parents[3] / "contrib/hooks/mask_emails.py"))
-    assert gateways.open().chat("Write to bob@crm.test").is_success
-    assert "someone@" in server.requests[-1].body["messages"][-1]["content"]
+    front, body = gateways.open("anthropic"), {"model": "m", "messages": [{"role": "user", "content": "bob@crm.test"}]}
+    for path in ("/v1/messages", "/v1/messages/count_tokens"):
+        assert front.http.post(path, json=body | {"max_tokens": 9}).is_success
+    sent = str([request.body for request in server.requests])
+    assert ("someone@" in sent, "bob@" in sent) == (True, False)
 
 
 def test_production_is_not_served(gateways):

@@ -61,8 +61,8 @@ def units_of(text: str, longest: int = LONGEST_UNIT) -> list[Unit]:
 
 
 def is_label(unit: Unit) -> bool:
-    """It says nothing without what falls under it."""
-    return bool(_heading_rank(unit.text)) or unit.text.endswith((":", ":**"))
+    """It says nothing without what falls under it. A line in bold or above a rule may, though it heads others."""
+    return bool(_HEADING.match(unit.text) or _TABLE_HEAD.match(unit.text)) or unit.text.endswith((":", ":**"))
 
 
 def _rank(line: str) -> float:

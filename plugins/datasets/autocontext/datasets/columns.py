@@ -80,7 +80,8 @@ def _options(table: Table) -> list[str]:
     """Of a multiple-choice question, if there is one."""
     apart = [column for column in table.columns if OPTION.fullmatch(column_key(column))]
     found = apart if len(apart) > 1 else _among(table.columns, OPTION_LISTS)
-    return found if _among(table.columns, INPUTS) else []
+    others = [column for column in table.columns if column not in found and not _is_bookkeeping(column)]
+    return found if len(others) > 1 or _among(others, INPUTS) else []
 
 
 def matching_columns(table: Table, like: Columns) -> Columns:

@@ -10,7 +10,8 @@ def _names(text: str) -> frozenset[str]:
 CONVERSATIONS = _names("messages conversation turns")
 INPUTS = CONVERSATIONS | _names(
     "input inputs input_text question text message query prompt utterance sentence ticket review problem "
-    "request content body instruction context passage document customer_message user_message user_input q"
+    "request content body instruction context passage document customer_message user_message user_input q "
+    "question_text stem"
 )
 STATED_EXPECTED = _names(
     "expected expected_output expected_answer expected_label gold gold_label ground_truth correct_answer ideal"

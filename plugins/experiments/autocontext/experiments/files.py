@@ -25,7 +25,10 @@ _SCOPE = re.compile(
 )
 _ENTRY = re.compile(r"(?m)^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+|\|[ \t]*(?=\S*[`./]))(\S.*)")
 """An item of a list, or a table's row that begins with a path."""
-_PROSE = re.compile(r"(?m)^(?![-*+][ \t]|\d+[.)][ \t]|[\s|]).")
+_EXCLUDING = re.compile(
+    r"(?im)^(?![-*+][ \t]|\d+[.)][ \t]|[\s|]).*\b(?:never|not|don.t|off.limits|except|exclud\w+|out of|read.only)\b"
+)
+"""A line of prose after which any list is of the files to leave alone."""
 _QUOTED = re.compile(r"\**(?:`[^`]+`(?:[ ,*]|and )*)+")
 
 
@@ -73,9 +76,7 @@ class Files:
         """The paths listed under its manifest's "Files in scope"."""
         if not (section := _SCOPE.search(self.read("manifest"))):
             return []
-        first = _ENTRY.search(section["list"])
-        # A further list, as after "Never edit:", is of something else.
-        listed = _PROSE.split(section["list"][first.start() :])[0] if first else ""
+        listed = _EXCLUDING.split(section["list"])[0]
         paths = [path for entry in _ENTRY.findall(listed) for path in _leading_paths(entry)]
         subdivided = len(section["next"] or "") > len(section["level"])
         # With no path every tracked file is in scope, which a section that says anything does not mean.

@@ -88,7 +88,8 @@ class Proxy:
         await outlet.json({"object": "list", "data": data, "model": body.get("model"), "usage": usage})
 
     async def _count(self, body: Json, outlet: Outlet) -> None:
-        if isinstance(backend := self.upstream, Backend) and backend.speaks(path := f"{Messages.path}/count_tokens"):
+        backend, path = self.upstream, f"{Messages.path}/count_tokens"
+        if isinstance(backend, Backend) and backend.speaks(path) and not backend.is_hooked:
             await pass_on(backend, path, body, outlet)
         else:
             await outlet.json({"input_tokens": estimate_tokens(json.dumps(body, ensure_ascii=False))})

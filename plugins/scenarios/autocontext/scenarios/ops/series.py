@@ -138,7 +138,9 @@ async def ab_test(params: Compare, call: Call) -> Comparison:
     series = _Runner.of(params, call, 2 * params.runs)
     sides = [_settings(text) for text in (params.baseline, params.treatment)]
     for options, variables in sides:
-        for option in filter({**series.options, **options}.get, _OUTRANKED):
+        given = {**series.options, **options}
+        given.setdefault("model", str(given.get("provider", "")).partition(":")[2])
+        for option in filter(given.get, _OUTRANKED):
             for name in variables.keys() & {PREFIX + name for name in _OUTRANKED[option]}:
                 raise InputError(f"--{option.replace('_', '-')} outranks {name}, so the sides would not differ by it.")
     pairs = [[await series.from_scratch(seed, *side) for side in sides] for seed in series.seeds(params)]
