@@ -4,6 +4,8 @@
 class AutoctxError(Exception):
     exit_code = 3
     """1 is kept for a command that worked and has bad news, such as a regression."""
+    cost_usd: float | None = None
+    """Of work that was paid for, and is lost."""
 
 
 class InputError(AutoctxError):
@@ -14,6 +16,10 @@ class InputError(AutoctxError):
 
 class PluginError(AutoctxError):
     """A plugin, an extension or other foreign code failed."""
+
+
+class BlockedError(PluginError):
+    """An extension refused something, on purpose."""
 
 
 class BudgetError(AutoctxError):

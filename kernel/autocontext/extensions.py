@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from autocontext import logs
-from autocontext.errors import InputError, PluginError
+from autocontext.errors import BlockedError, InputError, PluginError
 from autocontext.hooks import hookimpl
 from autocontext.plugins import FOREIGN_FAILURES, Plugins, describe
 from autocontext.usercode import import_reference
@@ -128,7 +128,7 @@ class Bus:
         event = self.emit(name, payload)
         if event.blocked:
             reason = f": {event.block_reason}" if event.block_reason else ""
-            raise PluginError(f"extension hook blocked {name}{reason}")
+            raise BlockedError(f"extension hook blocked {name}{reason}")
         return payload | event.payload
 
     def load(self, reference: str, folder: Path) -> None:

@@ -71,6 +71,12 @@ def test_the_same_context_can_be_proven_on_another_model_unless_that_is_no_cheap
     model.usd_per_token = None
     assert kit.json("shrink", "depots", "--model", "twin")["verdict"] == "promoted"
     assert (load("depots").model, load("depots").proven) == ("twin", True)
+    active = kit.json("candidate", "list")["candidates"][-1]["id"]
+    assert kit.run("promotion", "decide", active).exit_code == 0
+    kit.json("promotion", "apply", active, "--to", "active", "--env", "live")
+    kit.json("candidate", "rollback", active)
+    assert (load("depots", "live").model, load("depots").model) == ("twin", "script")
+    assert load("depots").context == load("depots", "live").context
 
 
 def test_a_margin_that_the_rows_cannot_prove_is_refused(kit, solve):

@@ -373,5 +373,8 @@ def test_resume_takes_a_new_ceiling(kit, solve):
 
     model = kit.model(refuse)
     assert kit.run(*solve, "--max-calls", 500).exit_code == 3
+    model.script = lambda request: learns_from_lessons(request) if len(model.requests) < 30 else refuse(request)
+    assert kit.run("resume", "depots").exit_code == 3
     model.script = learns_from_lessons
+    assert "for the whole run" in kit.run("resume", "depots", "--max-calls", 5).stderr
     assert kit.json("resume", "depots", "--max-calls", 60)["calls"] <= 60

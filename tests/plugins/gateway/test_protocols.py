@@ -353,6 +353,33 @@ def test_a_hook_sees_what_would_have_passed_through(kit, gateways, server):
     assert ("someone@" in sent, "bob@" in sent) == (True, False)
 
 
+def on_replies(kit, result):
+    source = "from autocontext.extensions import HookResult\n"
+    source += f"def register(api): api.on('after_provider_response', lambda event: {result})"
+    kit.setenv(AUTOCONTEXT_EXTENSIONS=str(kit.write("ext.py", source)))
+
+
+def test_a_stream_has_the_reply_as_a_hook_left_it(kit, gateways, server):
+    on_replies(kit, "{'text': 'hidden'}")
+    front = gateways.open()
+    server.respond = speaking("private")
+    streamed = front.chat(stream=True).text
+    assert ("hidden" in streamed, "pri" in streamed) == (True, False)
+
+
+def test_a_reply_that_is_blocked_is_paid_for(kit, gateways):
+    on_replies(kit, "HookResult(block=True)")
+    front = gateways.open(model="gpt-4o", max_cost=1e-9)
+    assert [front.chat().status_code for _ in range(2)] == [400, 429]
+
+
+def test_an_agents_failed_task_is_paid_for(gateways, stage):
+    front = gateways.open(agent=stage.agent(max_steps=2), max_cost=1e-9)
+    stage.improvise(lambda messages: call("missing"))
+    assert not front.chat().is_success
+    assert front.status["spent_today_usd"] > 0
+
+
 def test_production_is_not_served(gateways):
     with pytest.raises(InputError, match="--env live"):
         gateways.open(env="production")

@@ -19,7 +19,16 @@ from autocontext.calls.events import announce_reply, announce_request
 from autocontext.calls.ledger import Charge
 from autocontext.calls.routes import ModelRef, Route
 from autocontext.calls.throttle import Throttle
-from autocontext.errors import BudgetError, CallError, PluginError, ProviderError, RejectedError, TransientError
+from autocontext.errors import (
+    BlockedError,
+    BudgetError,
+    CallError,
+    PluginError,
+    ProviderError,
+    RejectedError,
+    TransientError,
+)
+from autocontext.extensions import HookEvents
 from autocontext.models import Embeddings, Message, OnText, Provider, Reply, Request, Usage
 from autocontext.plugins import describe
 from autocontext.records import digest, unstructure
@@ -170,7 +179,9 @@ class RoleModel:
         request = announce_request(session.app.bus, self.role, self.ref.provider, request)
         for need in _needs(request) - provider.features:
             raise RejectedError(f"{self.ref.provider} {_LACKS[need]}.")
-        send = partial(provider.stream, request, stream.feed) if stream else partial(provider.complete, request)
+        # A handler that may change or block the reply has it before anyone else does.
+        live = None if session.app.bus.hears(HookEvents.AFTER_PROVIDER_RESPONSE) else stream
+        send = partial(provider.stream, request, live.feed) if live else partial(provider.complete, request)
         key, recalls = "", session.ledger.remembers and not (request.workspace or request.session)
         if recalls:
             key = digest([self.ref.provider, self.ref.base_url, preset.options, session.scope, request])
@@ -178,9 +189,14 @@ class RoleModel:
         async with session.turn(key) if recalls else nullcontext():
             reply = (recalls and session.ledger.recall(key)) or await persist()
         session.latest = self
+        try:
+            reply = announce_reply(session.app.bus, self.role, self.ref.provider, request, reply)
+        except BlockedError as error:
+            error.cost_usd = reply.cost_usd
+            raise
         if stream:
             stream.finish(reply)
-        return announce_reply(session.app.bus, self.role, self.ref.provider, request, reply)
+        return reply
 
     async def _recorded(self, request: Request, send: Callable[[], Awaitable[Reply]]) -> Reply:
         if not (log := self._session.agent_log) or "agent" not in self.features:

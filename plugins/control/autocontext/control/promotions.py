@@ -112,6 +112,8 @@ async def apply(params: Apply, call: Call) -> Moved:
 async def rollback(params: Rollback, call: Call) -> Moved:
     """It becomes a candidate again. If it was active, the one that it replaced comes back, as unproven."""
     candidate = (plane := Plane(call.app)).find(params.id)
+    if candidate.state == "deprecated":
+        raise InvalidError(f"{candidate.id} is not in use: it is what a rollback of the active one goes back to.")
     plane.move(candidate, "candidate", params.reason)
     return _moved(plane, candidate)
 

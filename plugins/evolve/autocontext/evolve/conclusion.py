@@ -234,9 +234,7 @@ class Conclusion:
         verdict: RunVerdict = proof.comparison.verdict
         if verdict == "promoted" and self._veto:
             verdict = "vetoed"
-        # One context tried on two models keeps the evidence of the model that it goes on with.
-        if verdict == "promoted" or finalist.id != baseline.id:
-            registry.attach(finalist, evidence)
+        registry.attach(finalist, evidence)
         if verdict == "promoted":
             registry.activate(finalist, f"won on sealed rows in run {self.run.id}", evidence)
         return verdict

@@ -66,6 +66,8 @@ def loop(
 
 def swarm(*agents: Agent, max_handoffs: int = 10, name: str = "swarm", description: str = "") -> Flow:
     """The first begins. Each may answer, or hand the task to another with a note."""
+    if not (agents and all(isinstance(agent, Agent) for agent in agents)):
+        raise InputError("Give a swarm its agents one by one: swarm(first, second).")
     members = {agent.name: agent for agent in agents}
     if len(members) < len(agents):
         raise InputError("Each agent of a swarm needs a name of its own.")

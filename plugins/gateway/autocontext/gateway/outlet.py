@@ -9,7 +9,15 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from autocontext.errors import AutoctxError, BudgetError, InputError, PluginError, RejectedError, TransientError
+from autocontext.errors import (
+    AutoctxError,
+    BlockedError,
+    BudgetError,
+    InputError,
+    PluginError,
+    RejectedError,
+    TransientError,
+)
 from autocontext.gateway.wires import Chat, Messages
 from autocontext.records import Json
 from autocontext.redaction import redact
@@ -17,7 +25,14 @@ from autocontext.web import Guard, NotFoundError, json_body
 
 MOST_BODY_BYTES = 50_000_000
 EVENT_STREAM = {"content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no"}
-_STATUSES = {NotFoundError: 404, InputError: 400, RejectedError: 400, BudgetError: 429, PluginError: 500}
+_STATUSES = {
+    NotFoundError: 404,
+    BlockedError: 400,
+    InputError: 400,
+    RejectedError: 400,
+    BudgetError: 429,
+    PluginError: 500,
+}
 
 
 @attrs.define

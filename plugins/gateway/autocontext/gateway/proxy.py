@@ -76,7 +76,7 @@ class Proxy:
     async def _embed(self, body: Json, outlet: Outlet) -> None:
         if not isinstance(backend := self.upstream, Backend):
             raise InputError("An agent has no embeddings.")
-        if backend.speaks("/v1/embeddings"):
+        if backend.speaks("/v1/embeddings") and not backend.is_hooked:
             await pass_on(backend, "/v1/embeddings", body, outlet)
             return
         texts = [body["input"]] if isinstance(body.get("input"), str) else body.get("input")

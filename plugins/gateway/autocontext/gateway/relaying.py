@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import attrs
 
-from autocontext.errors import CallError, ProviderError, TransientError
+from autocontext.errors import AutoctxError, CallError, ProviderError, TransientError
 from autocontext.gateway.outlet import EVENT_STREAM, Outlet
 from autocontext.gateway.swapping import Steered
 from autocontext.gateway.upstreams import Backend, Upstream
@@ -123,6 +123,9 @@ class Relay:
                 await self.outlet.write(wire.frames(wire.piece(piece)))
                 self.recording.exchange.pieces.append(piece)
             reply = await asking
+        except AutoctxError as error:
+            self.recording.metadata["costUsd"] = error.cost_usd
+            raise
         finally:
             asking.cancel()
         self.recording.exchange.pieces.clear()

@@ -120,9 +120,13 @@ class Hosted(Upstream):
             async for piece in task.texts():
                 if on_text:
                     on_text(piece)
+            result = await task
+        except AutoctxError as error:
+            error.cost_usd = (error.cost_usd or 0) + (task.spent.cost_usd or 0)
+            raise
         finally:
             task.cancel()
-        if (result := await task).state == "cancelled":
+        if result.state == "cancelled":
             raise CallError("The agent's task was cancelled.")
         turn = [event.data["message"] async for event in task if event.type == "message" and not event.depth]
         stop: Stop = "tool_calls" if result.handed else "complete"

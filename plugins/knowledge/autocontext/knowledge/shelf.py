@@ -22,11 +22,13 @@ STAND_IN = "stand-in"
 class Shelf:
     registry: Registry
 
-    def keep(self, bundle: Bundle, environment: str, provenance: Provenance) -> Candidate:
+    def keep(self, bundle: Bundle, environment: str, provenance: Provenance, model: str = "") -> Candidate:
+        """`model` makes it another candidate than the same context on the model before, which can be gone back to."""
         payload = {
             PROMPT_FILE: "\n\n".join(message.content for message in written(bundle.context)),
             BUNDLE_FILE: attrs.evolve(bundle, evidence=None).dumps(),
         }
+        payload |= {"model.txt": model} if model else {}
         return self.registry.register(bundle.task.name, environment, payload, provenance, bundle.fingerprint)
 
     def unpack(self, scenario: str, payload: Mapping[str, str]) -> Bundle:

@@ -239,8 +239,12 @@ async def carry_on(call: Call, params: Resume, given: Functions) -> Report:
             ceiling = attrs.evolve(job.ceiling, calls=params.max_calls or job.ceiling.calls)
             if params.max_cost is not None:
                 ceiling = Ceiling.of(ceiling.calls, params.max_cost, cast.models.values())
+            bill = session.bill()
+            spent = ceiling.calls <= bill.calls or (ceiling.usd is not None and ceiling.usd < (bill.cost_usd or 0))
+            if spent and ceiling != job.ceiling:
+                raise InputError(f"{run_id} has had {bill} already, and a ceiling is for the whole run. Raise it.")
             stored = runs.limited(stored, ceiling)
-            call.listener.say(f"Resuming run {run_id} after {session.bill()}. Its ceiling is {ceiling}.")
+            call.listener.say(f"Resuming run {run_id} after {bill}. Its ceiling is {ceiling}.")
             now = attrs.evolve(job, ceiling=ceiling, models={role: model.ref for role, model in cast.models.items()})
             return await Runner(call, stored, now, session, cast).finish()
 
