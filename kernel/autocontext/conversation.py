@@ -23,7 +23,7 @@ def parse(text: str, *, texts: bool = False) -> list[Turn]:
     """Chat messages, or a `ValueError` that says why they are not. With `texts`, a list of texts is a user's turns."""
     try:
         found = _decoded(text)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
+    except (ValueError, SyntaxError, TokenError, TypeError, RecursionError, MemoryError) as error:
         raise ValueError("it is not JSON") from error
     if texts and isinstance(found, list) and found and all(isinstance(turn, str) for turn in found):
         return [turn for said in found for turn in (GAP, Turn("user", said))][1:]
@@ -47,10 +47,7 @@ def _decoded(text: str) -> object:
     except ValueError:
         if not text.startswith(("['", '["', "[{'")):
             raise
-    try:
-        tokens = [token.string for token in generate_tokens(StringIO(text).readline) if token.string.strip()]
-    except TokenError as error:
-        raise ValueError(error) from error
+    tokens = [token.string for token in generate_tokens(StringIO(text).readline) if token.string.strip()]
     apart = (left + "," * (left[-1] in "'\"}" and right[0] in "'\"{") for left, right in pairwise([*tokens, " "]))
     return ast.literal_eval(" ".join(apart))
 

@@ -13,7 +13,7 @@ from itertools import chain, pairwise
 
 import attrs
 
-from autocontext.compaction.units import LONGEST_UNIT, NEGATIONS, Unit, is_label, units_of, words_of
+from autocontext.compaction.units import LONGEST_UNIT, NEGATIONS, Unit, is_label, is_lead_in, units_of, words_of
 from autocontext.errors import InputError
 from autocontext.text import BYTES_PER_TOKEN, byte_size
 
@@ -117,7 +117,7 @@ class _Choice:
 def _as_led_in(units: Sequence[Unit], position: int) -> str:
     """After "You must not:", an item is a rule."""
     text, _, parent = units[position]
-    return f"{units[parent].text} {text}" if parent >= 0 and units[parent].text.endswith((":", ":**")) else text
+    return f"{units[parent].text} {text}" if parent >= 0 and is_lead_in(units[parent]) else text
 
 
 def _features(setting: str, words: Sequence[str]) -> set[Feature]:

@@ -55,14 +55,18 @@ def units_of(text: str, longest: int = LONGEST_UNIT) -> list[Unit]:
             units.append(Unit(part, gap, above[-1][1] if above else -1))
             gap = " "
         gap = piece[len(piece.rstrip()) :]
-        if rank or units[-1].text.endswith((":", ":**")):
+        if rank or is_lead_in(units[-1]):
             above.append((rank or max(_LEAD_IN, above[-1][0] + 0.5 if above else 0), len(units) - 1))
     return units
 
 
 def is_label(unit: Unit) -> bool:
     """It says nothing without what falls under it. A line in bold or above a rule may, though it heads others."""
-    return bool(_HEADING.match(unit.text) or _TABLE_HEAD.match(unit.text)) or unit.text.endswith((":", ":**"))
+    return bool(_HEADING.match(unit.text) or _TABLE_HEAD.match(unit.text)) or is_lead_in(unit)
+
+
+def is_lead_in(unit: Unit) -> bool:
+    return unit.text.endswith((":", ":**"))
 
 
 def _rank(line: str) -> float:

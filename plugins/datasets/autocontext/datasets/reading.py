@@ -1,6 +1,7 @@
 """From a file, or rows in memory, to cases."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import attrs
@@ -10,7 +11,7 @@ from autocontext.datasets.conversations import find_conversations
 from autocontext.datasets.delimited import read_delimited
 from autocontext.datasets.names import NEVER_QUOTE
 from autocontext.datasets.objects import from_objects, read_json
-from autocontext.datasets.table import Table
+from autocontext.datasets.table import Table, from_grid
 from autocontext.errors import InputError
 from autocontext.files import decode, read_bytes
 from autocontext.redaction import without_secrets
@@ -44,11 +45,12 @@ def read_table(source: Source, wanted: Iterable[str] = ()) -> Table:
     return read_delimited(str(path), text, keys)
 
 
-def sheets_of(path: Path) -> list[str]:
-    """Of a workbook, each of which can be read as `PATH#SHEET`."""
+def sheets_of(path: Path) -> dict[str, Callable[[], Table]]:
+    """A workbook's, from one reading. Each is made a table when called, so that one may fail alone."""
     from autocontext.datasets.workbook import grids_in
 
-    return list(grids_in(str(path), read_bytes(path)))
+    grids = grids_in(str(path), read_bytes(path)) or {"": []}
+    return {name: partial(from_grid, str(path), grid, ()) for name, grid in grids.items()}
 
 
 @attrs.frozen

@@ -11,15 +11,7 @@ from typing import Any
 
 import openpyxl
 
-from autocontext.datasets.table import (
-    MAX_COLUMNS,
-    Line,
-    Table,
-    from_grid,
-    gather,
-    header_position,
-    recognised,
-)
+from autocontext.datasets.table import MAX_COLUMNS, Line, Table, from_grid, gather, header_position, recognised
 from autocontext.errors import InputError
 
 MAX_UNPACKED_BYTES = 500_000_000

@@ -248,7 +248,7 @@ def make_plan(call: Call, draft: Draft, job: Job, cast: Cast) -> Plan:
         input_columns=job.task.input_columns,
         expected_column=job.task.expected_column,
         scorer=job.task.scorer,
-        models={role: f"{ref} at {ref.effort} effort" if ref.effort else str(ref) for role, ref in job.models.items()},
+        models={role: ref.with_effort for role, ref in job.models.items()},
         estimated_calls=allowance.estimated_calls,
         estimated_cost_usd=_estimated_cost(allowance, models),
         max_calls=job.ceiling.calls,

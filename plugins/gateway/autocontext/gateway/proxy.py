@@ -76,7 +76,7 @@ class Proxy:
     async def _embed(self, body: Json, outlet: Outlet) -> None:
         if not isinstance(backend := self.upstream, Backend):
             raise InputError("An agent has no embeddings.")
-        if backend.speaks("/v1/embeddings") and not backend.is_hooked:
+        if backend.passes_through("/v1/embeddings"):
             await pass_on(backend, "/v1/embeddings", body, outlet)
             return
         texts = [body["input"]] if isinstance(body.get("input"), str) else body.get("input")
@@ -89,7 +89,7 @@ class Proxy:
 
     async def _count(self, body: Json, outlet: Outlet) -> None:
         backend, path = self.upstream, f"{Messages.path}/count_tokens"
-        if isinstance(backend, Backend) and backend.speaks(path) and not backend.is_hooked:
+        if isinstance(backend, Backend) and backend.passes_through(path):
             await pass_on(backend, path, body, outlet)
         else:
             await outlet.json({"input_tokens": estimate_tokens(json.dumps(body, ensure_ascii=False))})

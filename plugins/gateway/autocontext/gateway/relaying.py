@@ -55,7 +55,7 @@ class Relay:
         if not (isinstance(upstream, Backend) and native and upstream.as_asked(wire.model)):
             wire.model = await upstream.model_for(wire.model)
         self.recording.exchange.body = self.recording.exchange.body | {"model": wire.model}
-        if isinstance(upstream, Backend) and native and not (self.steered.constraint or upstream.is_hooked):
+        if isinstance(upstream, Backend) and upstream.passes_through(wire.path) and not self.steered.constraint:
             await self._relay_or_fall_back(upstream)
         else:
             await self._translate(upstream)

@@ -60,8 +60,7 @@ class Backend(Upstream):
         session = Session(call, ledger=Tally())
         session.budget.ceiling = Ceiling(sys.maxsize)
         self.model, self._forced, self._served = model.billed_to(session), forced, list[str]()
-        # A hook that masks or blocks would never see a call that is passed through whole.
-        self.is_hooked = any(map(call.app.bus.hears, _PROVIDER_EVENTS))
+        self._hooked = any(map(call.app.bus.hears, _PROVIDER_EVENTS))
 
     @property
     def spare(self) -> "Backend":
@@ -71,6 +70,10 @@ class Backend(Upstream):
 
     def speaks(self, path: str) -> bool:
         return path in self.model.provider.relays
+
+    def passes_through(self, path: str) -> bool:
+        """A hook that masks or blocks would never see a call that is passed through whole."""
+        return self.speaks(path) and not self._hooked
 
     def as_asked(self, asked: str) -> bool:
         return not (self._forced or asked in ("", ANY_MODEL))

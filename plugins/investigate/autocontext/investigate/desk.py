@@ -130,9 +130,9 @@ class Desk:
         tables = [table for table in self.tables.by_name.values() if source in (table.name, table.source.name)]
         if len(tables) > 1:
             raise InputError(f"Name one of its tables: {', '.join(table.name for table in tables)}.")
-        for table in tables:
-            changes = shifts.in_table(self.tables, table, moment, column)
-            return self._keep(changes, f"compare {column and f'{column} '}at {time}", [table.source.name])
+        if tables:
+            changes = shifts.in_table(self.tables, tables[0], moment, column)
+            return self._keep(changes, f"compare {column and f'{column} '}at {time}", [tables[0].source.name])
         found = self._source(source)
         return self._keep(shifts.in_log(found, moment), f"compare at {time}", [found.name])
 

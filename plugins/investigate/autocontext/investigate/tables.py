@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autocontext.datasets import read_table, sheets_of
+from autocontext import datasets
 from autocontext.errors import InputError
 from autocontext.investigate.sources import Source, hidden
 from autocontext.investigate.times import is_clock, time_in
@@ -51,11 +51,10 @@ class Tables:
             for source in (source for source in sources if source.path.suffix.lower() in _SUFFIXES):
                 with _noted(notes, source.name):
                     self._require_room(source)
-                    sheets = sheets_of(source.path) if source.path.suffix == ".xlsx" else []
-                    for sheet in sheets if len(sheets) > 1 else [""]:
+                    for sheet, read in _readers(source.path).items():
                         with _noted(notes, f"{source.name}#{sheet}".rstrip("#")):
                             self._require_room(source)
-                            self._load(db, source, sheet)
+                            self._load(db, source, sheet, read())
         loaded = {table.source for table in self.by_name.values()}
         unread = [source for source in sources if source not in loaded and _has_secret_column(source)]
         notes += (f"{source.name} is left out, since a column of it holds secrets." for source in unread)
@@ -89,8 +88,7 @@ class Tables:
         if source.path.stat().st_size > LARGEST_TABLE or len(self.by_name) == MOST_TABLES:
             raise InputError(f"The limit is {MOST_TABLES} tables of {LARGEST_TABLE / 1e6:g} MB.")
 
-    def _load(self, db: sqlite3.Connection, source: Source, sheet: str) -> None:
-        found = read_table(Path(f"{source.path}#{sheet}") if sheet else source.path)
+    def _load(self, db: sqlite3.Connection, source: Source, sheet: str, found: datasets.Table) -> None:
         name = _free(f"{Path(source.name).stem} {sheet}", self.by_name)
         columns, cells = {"_line": "number"}, list[list[Any]]([[line for line, _ in found.rows]])
         # A file with semicolons is most often from where the comma is the decimal mark.
@@ -115,6 +113,12 @@ class Tables:
         db.execute(f'CREATE TABLE "{name}" ({quoted})')
         db.executemany(f'INSERT INTO "{name}" VALUES ({", ".join("?" * len(columns))})', zip(*cells, strict=True))
         self.by_name[name] = Table(name, source, columns, len(found.rows), any(secret))
+
+
+def _readers(path: Path) -> dict[str, Callable[[], datasets.Table]]:
+    """By sheet, which goes unnamed where it is the only one."""
+    sheets = datasets.sheets_of(path) if path.suffix == ".xlsx" else {"": partial(datasets.read_table, path)}
+    return {name if len(sheets) > 1 else "": read for name, read in sheets.items()}
 
 
 @contextmanager
