@@ -18,6 +18,7 @@ from tests.world import jsonl, parcels
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 UV = ROOT / "scripts/uv"
+NEWEST_PYTHON = "python3.15"
 
 
 def run(*command, cwd=None):
@@ -33,8 +34,8 @@ def clone(kit):
 
 
 @pytest.fixture
-def env(kit):
-    run(sys.executable, "-m", "venv", "env")
+def env(kit, request):
+    run(getattr(request, "param", NEWEST_PYTHON), "-m", "venv", "env")
     kit.setenv(PIP_COMPILE="false")
     return kit.folder / "env/bin"
 
@@ -74,7 +75,7 @@ def test_pip_from_a_git_url(clone, env):
 
 def test_uv_tool_from_a_git_url(kit, clone):
     kit.setenv(UV_TOOL_DIR=str(kit.folder / "tools"), UV_TOOL_BIN_DIR=str(kit.folder / "bin"))
-    run(UV, "tool", "install", "--python", sys.executable, f"git+{clone.as_uri()}")
+    run(UV, "tool", "install", "--python", NEWEST_PYTHON, f"git+{clone.as_uri()}")
     assert_solves(kit.folder / "bin", clone)
 
 
@@ -86,6 +87,7 @@ def test_the_kernel_with_one_plugin(clone, env):
     assert "MCP tool" in run(env / "autoctx", "mcp-serve", "--help")
 
 
+@pytest.mark.parametrize("env", [sys.executable], ids=["pinned"], indirect=True)
 def test_pip_from_a_checkout_with_an_extra_and_then_a_third_partys_provider_and_hooks(kit, clone, env, server):
     run(env / "pip", "install", ".[local]", cwd=clone)
     run(env / "pip", "install", "./contrib/autoctx-cohere", cwd=clone)

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from autocontext.artifacts import Artifacts
 from autocontext.extensions import Bus
@@ -16,8 +16,6 @@ from autocontext.operations import Operation
 from autocontext.plugins import Plugins
 from autocontext.settings import Settings
 from autocontext.store import Store
-
-T = TypeVar("T")
 
 
 class App:
@@ -60,7 +58,7 @@ class App:
         self.store.close()
 
 
-def block(work: Callable[[], Awaitable[T]]) -> T:
+def block[T](work: Callable[[], Awaitable[T]]) -> T:
     """Run async work to its end, even where a loop is already running, as in a notebook."""
     started: Future[asyncio.Task[Any]] = Future()
 

@@ -8,11 +8,9 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from autocontext.errors import InputError
-
-T = TypeVar("T")
 
 
 class Caller:
@@ -28,7 +26,7 @@ class Caller:
         else:
             self._decide()
 
-    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+    def submit[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
         context = contextvars.copy_context()
         if not is_current():
             context.run(_caller.set, self)
@@ -54,11 +52,11 @@ class Caller:
 _caller: contextvars.ContextVar[Caller | None] = contextvars.ContextVar("caller", default=None)
 
 
-def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
+def submit[T](work: Coroutine[Any, Any, T]) -> Future[T]:
     return asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
 
 
-def wait(work: Coroutine[Any, Any, T]) -> T:
+def wait[T](work: Coroutine[Any, Any, T]) -> T:
     """Block until it is done. An interruption cancels it."""
     try:
         require_other_thread()
@@ -72,7 +70,7 @@ def wait(work: Coroutine[Any, Any, T]) -> T:
         future.cancel()
 
 
-def call(function: Callable[[], T]) -> T:
+def call[T](function: Callable[[], T]) -> T:
     """Run something quick on the loop, which owns the stores and the tasks."""
 
     async def there() -> T:
@@ -106,11 +104,11 @@ async def invoke(function: Callable[..., object], /, *arguments: object, **named
     return await returned
 
 
-async def _awaited(awaitable: Awaitable[T]) -> T:
+async def _awaited[T](awaitable: Awaitable[T]) -> T:
     return await awaitable
 
 
-def _in_thread(call: Callable[[], T]) -> Future[T]:
+def _in_thread[T](call: Callable[[], T]) -> Future[T]:
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
 

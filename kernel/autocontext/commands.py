@@ -8,7 +8,7 @@ from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import attrs
 import click
@@ -119,9 +119,9 @@ def reporting_errors(as_json: bool = False) -> Iterator[None]:
         raise SystemExit(getattr(error, "exit_code", INTERRUPTED)) from error
 
 
-def _parameter(field: "attrs.Attribute[Any]") -> click.Parameter:
+def _parameter(field: attrs.Attribute[Any]) -> click.Parameter:
     kind: Any = field.type
-    if get_origin(kind) in (UnionType, Union):
+    if isinstance(kind, UnionType):
         [kind] = set(get_args(kind)) - {NoneType}
     multiple = get_origin(kind) is tuple
     if multiple:

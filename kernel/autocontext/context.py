@@ -63,7 +63,7 @@ class Context:
         except ValueError as error:
             raise ValueError(f"the parameter {name} is not JSON") from error
 
-    def edited(self, *edits: Edit) -> "Context":
+    def edited(self, *edits: Edit) -> Context:
         items = {item.id: item for item in self.items}
         for edit in edits:
             for item_id in edit.remove:
@@ -71,7 +71,7 @@ class Context:
             items.update((item.id, item) for item in edit.put)
         return Context(tuple(items.values()))
 
-    def edit_to(self, other: "Context", summary: str) -> Edit:
+    def edit_to(self, other: Context, summary: str) -> Edit:
         """The edit that makes this context into `other`, order and all."""
         shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(self.items, other.items, strict=False))))
         return Edit(summary, other.items[shared:], tuple(item.id for item in self.items[shared:]))

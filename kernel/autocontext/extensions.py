@@ -13,7 +13,7 @@ from autocontext import logs
 from autocontext.errors import BlockedError, InputError, PluginError
 from autocontext.hooks import hookimpl
 from autocontext.plugins import FOREIGN_FAILURES, Plugins, describe
-from autocontext.usercode import import_reference
+from autocontext.usercode import import_reference, signature
 
 EVERY_EVENT = "*"
 
@@ -155,4 +155,4 @@ def _subject(plugin: object) -> str:
 
 
 def _needs_argument(function: Callable[..., object]) -> bool:
-    return any(p.default is p.empty for p in inspect.signature(function).parameters.values())
+    return any(p.default is p.empty for p in signature(function).parameters.values())

@@ -48,7 +48,7 @@ def read_yaml(path: Path, limit: int) -> Any:
         # Its own message quotes the line, which may hold a key.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: not valid YAML ({error.problem}).") from None
-    except (yaml.YAMLError, RecursionError, ValueError):
+    except yaml.YAMLError, RecursionError, ValueError:
         raise InputError(f"{path} is not valid YAML.") from None
 
 

@@ -159,6 +159,6 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec
-    def on_event(self, event: "Event") -> "HookResult | dict[str, object] | None":
+    def on_event(self, event: Event) -> HookResult | dict[str, object] | None:
         """See or change an event. Handlers run in order, each seeing the changes of those before it."""
         raise NotImplementedError

@@ -21,13 +21,13 @@ class _Stderr:
     debug = info = warning = error = exception = write
 
 
-def logger() -> "FilteringBoundLogger":
+def logger() -> FilteringBoundLogger:
     level = os.environ.get("AUTOCONTEXT_LOG_LEVEL", "").lower()
     return _logger(level if level in LEVELS else "warning")
 
 
 @cache
-def _logger(level: str) -> "FilteringBoundLogger":
+def _logger(level: str) -> FilteringBoundLogger:
     import structlog
 
     # Wrapped rather than configured: the global configuration belongs to the program that imports us.

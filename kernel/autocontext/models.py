@@ -37,7 +37,7 @@ class ToolCall:
         """For the APIs that want an object, whatever the model wrote."""
         try:
             return found if isinstance(found := json.loads(self.arguments), dict) else {}
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return {}
 
 
@@ -116,11 +116,11 @@ class Usage:
     cache_read: int = 0
     cache_write: int = 0
 
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(operator.add, attrs.astuple(self), attrs.astuple(other)))
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(*map(operator.add, attrs.astuple(self), attrs.astuple(other), strict=True))
 
-    def __sub__(self, other: "Usage") -> "Usage":
-        return Usage(*map(operator.sub, attrs.astuple(self), attrs.astuple(other)))
+    def __sub__(self, other: Usage) -> Usage:
+        return Usage(*map(operator.sub, attrs.astuple(self), attrs.astuple(other), strict=True))
 
 
 @attrs.frozen

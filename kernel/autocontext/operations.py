@@ -5,7 +5,7 @@ import json
 import sqlite3
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast, get_type_hints
+from typing import TYPE_CHECKING, Any, cast, get_type_hints
 
 import attrs
 
@@ -16,8 +16,6 @@ from autocontext.records import Json, schema_of, structure
 
 if TYPE_CHECKING:
     from autocontext.app import App
-
-P = TypeVar("P")
 
 
 def param(
@@ -37,7 +35,7 @@ def param(
     doors that a model or a network can reach.
     """
 
-    def check_bounds(_: object, field: "attrs.Attribute[Any]", value: float | None) -> None:
+    def check_bounds(_: object, field: attrs.Attribute[Any], value: float | None) -> None:
         if value is not None and minimum is not None and value < minimum:
             raise ValueError(f"{field.name} must be at least {minimum:,}")
         if value is not None and maximum is not None and value > maximum:
@@ -102,13 +100,13 @@ class Listener:
 class Call:
     """What an operation is given beside its parameters."""
 
-    app: "App"
+    app: App
     listener: Listener = attrs.Factory(Listener)
     local: bool = True
     """False when the caller is a model or a network client rather than the user's own shell or program."""
 
 
-def parameters(arguments: Mapping[str, object], kind: type[P]) -> P:
+def parameters[P](arguments: Mapping[str, object], kind: type[P]) -> P:
     try:
         return structure(dict(arguments), kind)
     except ValueError as error:
@@ -126,7 +124,7 @@ class Operation:
     result: type[Result]
 
     @classmethod
-    def load(cls, op: Op, plugins: Plugins) -> "Operation":
+    def load(cls, op: Op, plugins: Plugins) -> Operation:
         function = plugins.load(op)
         try:
             hints = get_type_hints(function)
@@ -153,7 +151,7 @@ class Operation:
             del schema["properties"][name]
         return schema
 
-    def checked(self, arguments: Mapping[str, object], app: "App", *, local: bool) -> Any:
+    def checked(self, arguments: Mapping[str, object], app: App, *, local: bool) -> Any:
         """Its parameters, if that caller may give them."""
         withheld = {self.op.name} if self.op.local_only else self.local_only & arguments.keys()
         if withheld and not local:
@@ -185,7 +183,7 @@ def _require_text(arguments: Mapping[str, object]) -> None:
         raise InputError("The arguments hold a NUL or half a character, or are nested too deeply.") from error
 
 
-def require_inside(values: Iterable[object], app: "App") -> None:
+def require_inside(values: Iterable[object], app: App) -> None:
     """A remote caller's paths must stay in the project. An operation checks those that it takes as text."""
     for value in values:
         if isinstance(value, tuple):

@@ -4,14 +4,13 @@ import sys
 from functools import cache
 from importlib.metadata import EntryPoint, distributions, entry_points
 from pkgutil import resolve_name
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import pluggy
 
 from autocontext.errors import InputError, PluginError
 from autocontext.hooks import PROJECT, Backend, Hooks, Offer, Op
 
-Entry = TypeVar("Entry", Op, Backend, Offer)
 FOREIGN_FAILURES = (Exception, SystemExit)
 
 
@@ -30,7 +29,7 @@ class Plugins:
         self._owners: dict[str, str] = {}
 
     @classmethod
-    def installed(cls) -> "Plugins":
+    def installed(cls) -> Plugins:
         plugins = cls()
         for entry in _declared(tuple(sys.path)):
             plugins.entry_points.setdefault(entry.name, entry)
@@ -48,13 +47,13 @@ class Plugins:
                 raise PluginError(f"there is no hook called {hook.name!r}")
         self._offers.clear()
 
-    def offers(self, hook: str, kind: type[Entry]) -> dict[str, Entry]:
+    def offers[Entry: (Op, Backend, Offer)](self, hook: str, kind: type[Entry]) -> dict[str, Entry]:
         """Everything that plugins offer through a registering hook, by name."""
         if hook not in self._offers:
             self._offers[hook] = self._collect(hook, kind)
         return self._offers[hook]
 
-    def find(self, hook: str, kind: type[Entry], name: str) -> Entry:
+    def find[Entry: (Op, Backend, Offer)](self, hook: str, kind: type[Entry], name: str) -> Entry:
         offers = self.offers(hook, kind)
         if name not in offers:
             missing = f"{name!r} is not among the installed {hook}: {', '.join(offers) or 'none'}."
@@ -77,7 +76,7 @@ class Plugins:
     def owner(self, entry: Op | Backend | Offer) -> str:
         return self._owners[entry.target]
 
-    def _collect(self, hook: str, kind: type[Entry]) -> dict[str, Entry]:
+    def _collect[Entry: (Op, Backend, Offer)](self, hook: str, kind: type[Entry]) -> dict[str, Entry]:
         found: dict[str, Entry] = {}
         # One at a time, because pluggy's own call would let one plugin's exception end everyone's turn.
         for impl in getattr(self.manager.hook, hook).get_hookimpls():

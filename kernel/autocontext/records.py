@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from enum import EnumType
 from pathlib import Path
 from types import GenericAlias, NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, TypeAliasType, get_args, get_origin
 
 import attrs
 import cattrs
@@ -16,7 +16,6 @@ import cattrs
 from autocontext.errors import InputError
 from autocontext.text import clip
 
-T = TypeVar("T")
 Json = dict[str, Any]
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", Path: "string", NoneType: "null"}
 
@@ -51,7 +50,7 @@ _converter.register_structure_hook(Path, _strictly("a path", str, Path))
 _converter.register_structure_hook_func(lambda kind: getattr(kind, "__origin__", None) in (tuple, list), _sequence)
 
 
-def structure(data: object, kind: type[T]) -> T:
+def structure[T](data: object, kind: type[T]) -> T:
     """Build a record from plain data, or raise a `ValueError` that names each faulty field."""
     if not isinstance(data, dict):
         raise ValueError(f"expected an object, got {clip(repr(data), 60)}")
@@ -63,7 +62,7 @@ def structure(data: object, kind: type[T]) -> T:
         raise ValueError("; ".join(f"{at[1:]}: {why}" if at else why for why, _, at in placed)) from error
 
 
-def structure_known(data: Json, kind: type[T]) -> T:
+def structure_known[T](data: Json, kind: type[T]) -> T:
     """For another tool's files: nulls and unknown keys are passed over, at any depth, unless one looks misspelt."""
 
     def known(value: object, of: Any) -> object:
@@ -98,7 +97,7 @@ def dumps(record: object) -> str:
     return json.dumps(unstructure(record), separators=(",", ":"))
 
 
-def loads(text: str, kind: type[T]) -> T:
+def loads[T](text: str, kind: type[T]) -> T:
     return structure(json.loads(text), kind)
 
 
@@ -109,6 +108,8 @@ def digest(value: object) -> str:
 
 def schema_of(kind: Any) -> Json:
     """JSON Schema for the closed set of types that records are made of."""
+    if isinstance(kind, TypeAliasType):
+        return schema_of(kind.__value__)
     origin, arguments = get_origin(kind), get_args(kind)
     if kind in _JSON_TYPES:
         return {"type": _JSON_TYPES[kind]}
@@ -117,7 +118,7 @@ def schema_of(kind: Any) -> Json:
     if origin is Literal or isinstance(kind, EnumType):
         options = list(arguments) or [member.value for member in kind]
         return schema_of(type(options[0])) | {"enum": options}
-    if origin in (UnionType, Union):
+    if origin is UnionType:
         return {"anyOf": [schema_of(option) for option in arguments]}
     if origin in (tuple, list):
         return {"type": "array", "items": schema_of(arguments[0])}

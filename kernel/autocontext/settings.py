@@ -24,7 +24,7 @@ class Settings:
     project: Mapping[str, object]
 
     @classmethod
-    def load(cls, cwd: Path, environ: Mapping[str, str]) -> "Settings":
+    def load(cls, cwd: Path, environ: Mapping[str, str]) -> Settings:
         for name, value in environ.items():
             if name.endswith("_API_KEY"):
                 protect(value.strip())

@@ -68,7 +68,7 @@ class Store:
         """Within a transaction: do what cannot be rolled back only once the rest has succeeded, and once for a key."""
         self._last_steps[key] = step
 
-    def lock(self, name: str) -> "FileLock":
+    def lock(self, name: str) -> FileLock:
         """One that the system frees however the process ends."""
         from filelock import FileLock
 

@@ -69,7 +69,7 @@ def aligned(rows: Iterable[Sequence[str]]) -> str:
     """Lay rows out in columns."""
     table = list(rows)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in table)
 
 
 def bulleted(heading: str, items: Sequence[str]) -> str:

@@ -18,7 +18,7 @@ class Luggage:
     rows: Mapping[str, Sequence[str]] = attrs.Factory(dict)
     """By table: a condition in SQL, followed by its values. In it, the store's tables are `whole.NAME`."""
 
-    def __add__(self, other: "Luggage") -> "Luggage":
+    def __add__(self, other: Luggage) -> Luggage:
         return Luggage([*self.files, *other.files], {**self.rows, **other.rows})
 
 

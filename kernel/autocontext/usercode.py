@@ -1,6 +1,9 @@
 """Imports code that the user names: `module`, `path.py`, either with `:attribute`."""
 
+import inspect
 import sys
+from annotationlib import Format
+from collections.abc import Callable
 from functools import reduce
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
@@ -33,3 +36,8 @@ def _import_file(path: Path) -> ModuleType:
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def signature(function: Callable[..., object]) -> inspect.Signature:
+    """Its annotations may name what is imported only for a type checker."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)

@@ -26,7 +26,7 @@ class Point(NamedTuple):
     seconds: float
 
     @classmethod
-    def of(cls, runs: list[dict]) -> "Point":
+    def of(cls, runs: list[dict]) -> Point:
         gains = [100 * (run["score"] - BASE) for run in runs]
         costs = (fmean(run[cost] for run in runs) for cost in cls._fields[2:])
         return cls(fmean(gains), stdev(gains) / math.sqrt(len(gains)), *costs)

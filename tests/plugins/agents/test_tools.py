@@ -45,6 +45,21 @@ def test_a_bad_call_is_explained_to_the_model(stage, asked, said):
     assert said in stage.result_of(calls(asked), actions=[book])
 
 
+def test_annotations_may_be_aliases_or_name_what_only_a_type_checker_imports(stage):
+    type Meal = Literal["fish", "rice"]
+    type Row = Annotated[int, "From the front."]
+
+    def serve(row: Row, meals: list[Meal]) -> Tray:  # noqa: F821
+        return f"{row}: {meals}"
+
+    assert stage.result_of(call("serve", row=2, meals=["fish"]), actions=[serve]) == "2: ['fish']"
+    assert stage.tools["serve"]["parameters"]["properties"] == {
+        "row": {"type": "integer", "description": "From the front."},
+        "meals": {"type": "array", "items": {"type": "string", "enum": ["fish", "rice"]}},
+    }
+    assert "Invalid arguments" in stage.result_of(call("serve", row=2, meals=["eel"]), actions=[serve])
+
+
 def test_a_schema_may_stand_for_annotations(stage):
     schema = {"type": "object", "properties": {"n": {"type": "integer", "minimum": 1}}}
     half = define_action(lambda n: n / 2, name="half", parameters=schema)

@@ -230,6 +230,12 @@ def test_a_scorer_that_prints_leaves_the_result_alone(kit, solve):
     assert kit.json(*solve, "--scorer", "loud.py:score")["verdict"] == "promoted"
 
 
+def test_a_scorers_annotations_are_never_evaluated(kit, solve):
+    kit.model(learns_from_examples)
+    kit.write("typed.py", "def score(output: Reply, expected: Label): return output == expected")
+    assert kit.json(*solve, "--scorer", "typed.py:score")["verdict"] == "promoted"
+
+
 def test_transient_faults_change_no_score(kit, solve):
     attempts = []
 

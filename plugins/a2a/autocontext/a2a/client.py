@@ -97,7 +97,7 @@ class Remote(Provider):
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def _converse(self, request: Request, answer: "_Answer") -> None:
+    async def _converse(self, request: Request, answer: _Answer) -> None:
         client = self._client = self._client or await create_client(self._url, ClientConfig(httpx_client=self._http))
         async for event in client.send_message(types.SendMessageRequest(message=_message(request))):
             answer.take(event)

@@ -3,9 +3,10 @@
 import inspect
 import json
 import re
+from annotationlib import Format
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints, overload
+from typing import Annotated, Any, Literal, TypeAliasType, get_args, get_origin, get_type_hints, overload
 
 import attrs
 
@@ -13,6 +14,7 @@ from autocontext.background import invoke
 from autocontext.errors import InputError
 from autocontext.models import Tool
 from autocontext.records import Json, schema_of, structure, unstructure
+from autocontext.usercode import signature
 from autocontext.workspace import Workspace
 
 Effect = Literal["read", "write", "execute", "external", "delegate"]
@@ -118,9 +120,10 @@ def as_text(value: object) -> str:
 def _by_annotations(function: Callable[..., object], name: str) -> tuple[Json, Callable[[ActionCall], Json]]:
     fields, injected = {}, []
     try:
-        hints = get_type_hints(getattr(function, "func", function), include_extras=True)
-        for key, parameter in inspect.signature(function).parameters.items():
-            kind, *notes = get_args(hint) if get_origin(hint := hints.get(key, Any)) is Annotated else (hint,)
+        hints = get_type_hints(getattr(function, "func", function), include_extras=True, format=Format.FORWARDREF)
+        for key, parameter in signature(function).parameters.items():
+            hint = hint.__value__ if isinstance(hint := hints.get(key, Any), TypeAliasType) else hint
+            kind, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
             if kind is ActionCall:
                 injected.append(key)
             elif parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):

@@ -28,7 +28,7 @@ from autocontext.text import abridge
 _KEPT_WHILE_PAUSED = ("tools", "commands", "output", "components", "on_event", "client_tools")
 
 
-def create_agent(instructions: str = "", /, **options: Any) -> "Agent":
+def create_agent(instructions: str = "", /, **options: Any) -> Agent:
     """`options` are the fields of `Settings` and of `Limits`."""
     limits = {name: options.pop(name) for name in attrs.fields_dict(Limits) if name in options}
     given = {"instructions": instructions, "limits": parameters(limits, Limits)} | options
@@ -91,7 +91,7 @@ class Agent:
         """Go on with a task that was paused, cancelled or cut short. It repeats no tool that may have acted."""
         return self._begin(None, options | {"session": session}, streamed=streamed)
 
-    def session(self, id: str, **options: Any) -> "Conversation":
+    def session(self, id: str, **options: Any) -> Conversation:
         return Conversation(self, options | {"session": id})
 
     def pending(self, tenant: str = "") -> list[Approval]:

@@ -118,7 +118,7 @@ def _below(workspace: Workspace, folder: str) -> Iterator[str]:
 def _lines(workspace: Workspace, path: str) -> list[str]:
     try:
         return workspace.read(path).split("\n")
-    except (RefusedError, OSError):
+    except RefusedError, OSError:
         return []
 
 

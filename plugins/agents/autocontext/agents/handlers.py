@@ -32,14 +32,14 @@ FOLDER = Path(".autoctx/agents")
 @attrs.frozen
 class Handler:
     name: str
-    handle: Callable[["Context"], object]
+    handle: Callable[[Context], object]
     triggers: Json
 
 
 @attrs.frozen
 class Runtime:
     agent: Agent
-    _context: "Context"
+    _context: Context
 
     async def session(self, id: str = "", **options: Any) -> Conversation:
         """This handler's own, so that another given the same id does not see it. By default the id is the call's."""

@@ -44,7 +44,7 @@ class Histories:
     _turns: WeakValueDictionary[str, asyncio.Lock] = attrs.Factory(WeakValueDictionary)
 
     @asynccontextmanager
-    async def holding(self, session: str, tenant: str, agent: str, *, named: bool) -> AsyncIterator["History"]:
+    async def holding(self, session: str, tenant: str, agent: str, *, named: bool) -> AsyncIterator[History]:
         """Tasks of one session take turns. Another process, which can only know a `named` one, is turned away."""
         async with self._turns.setdefault(session, asyncio.Lock()):
             self.store.open(SCHEMA)
@@ -52,7 +52,7 @@ class Histories:
             with self.store.exclusively(lock, busy) if named else nullcontext():
                 yield self.open(session, tenant, agent)
 
-    def open(self, session: str, tenant: str, agent: str) -> "History":
+    def open(self, session: str, tenant: str, agent: str) -> History:
         db = self.store.open(SCHEMA).conn
         db.execute(
             "INSERT OR IGNORE INTO agents_sessions (id, tenant, agent) VALUES (?, ?, ?)", [session, tenant, agent]

@@ -77,7 +77,7 @@ class Job:
     """What a task passes down to those that it starts."""
 
     source: str
-    parent: "Job | None" = None
+    parent: Job | None = None
     listeners: Sequence[Listener] = ()
     streamed: bool = False
     tenant: str = ""

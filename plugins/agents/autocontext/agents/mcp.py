@@ -77,7 +77,7 @@ class McpTools:
         if self._keeper:
             await asyncio.wait([self._keeper])
 
-    async def _keep(self, listed: "asyncio.Future[list[Action]]", taken: set[str]) -> None:
+    async def _keep(self, listed: asyncio.Future[list[Action]], taken: set[str]) -> None:
         """The SDK's client must be left by the task that entered it."""
         try:
             async with AsyncExitStack() as stack:

@@ -67,7 +67,7 @@ class Policy:
             for meant in get_close_matches(name, tools, 1, cutoff=0.85):
                 raise InputError(f"The policy names {name!r}, but the tool is called {meant!r}.")
 
-    def within(self, outer: "Policy") -> "Policy":
+    def within(self, outer: Policy) -> Policy:
         """No child may do what its parent may not."""
         if outer.tenant_argument and self.tenant_argument not in ("", outer.tenant_argument):
             raise InputError(f"A child's tenant_argument must be its parent's, {outer.tenant_argument!r}.")

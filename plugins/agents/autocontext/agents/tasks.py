@@ -112,7 +112,7 @@ class Task:
             with job.entered():
                 job.emit("task-start")
                 result = Result("", "cancelled") if self._cancelled else await work()
-        except (asyncio.CancelledError, CancelledError):
+        except asyncio.CancelledError, CancelledError:
             result = Result("", "cancelled", session=job.session)
         except BaseException as error:  # noqa: BLE001 - raised where the result is asked for
             job.emit("task-end", state="failed", error=redact(describe(error)), cost_usd=job.spent.cost_usd)
@@ -137,7 +137,7 @@ class Task:
         return background.call(unless_over)
 
 
-def _link() -> "Future[Any]":
+def _link() -> Future[Any]:
     """A future that no one who waits for it can cancel."""
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()

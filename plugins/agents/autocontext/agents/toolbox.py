@@ -76,7 +76,7 @@ class Toolbox:
         try:
             if not isinstance(arguments := json.loads(asked.arguments or "{}"), dict):
                 raise ValueError
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return "Invalid arguments: they are not one JSON object."
         job = self.job
         call = ActionCall(asked.name, arguments, asked.id, job.tenant, self.history.id, job.workspace)

@@ -35,9 +35,9 @@ class Ceiling:
         cls,
         max_calls: int | None,
         max_cost: float | None,
-        models: Iterable["RoleModel"],
+        models: Iterable[RoleModel],
         usual_usd: float = DEFAULT_MAX_COST,
-    ) -> "Ceiling":
+    ) -> Ceiling:
         """The user's limits, with the defaults for those they left out."""
         everyone = [one for model in models for one in (model, *model.spares)]
         unknown = sorted({str(model.ref) for model in everyone if not model.priced})

@@ -49,7 +49,7 @@ class Credentials:
     path: Path
 
     @classmethod
-    def of(cls, settings: Settings) -> "Credentials":
+    def of(cls, settings: Settings) -> Credentials:
         return cls(settings.config_folder / "credentials.json")
 
     def logins(self) -> dict[str, Login]:
@@ -94,6 +94,6 @@ class Credentials:
                 found = {"providers": {name: found} if name else {}}
             if not all(isinstance(entry, dict) for entry in found["providers"].values()):
                 raise TypeError
-        except (ValueError, TypeError, AttributeError, RecursionError):
+        except ValueError, TypeError, AttributeError, RecursionError:
             raise InputError(f"{self.path} is damaged. Mend it, or delete it and log in again.") from None
         return found

@@ -2,13 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
-async def fan_out(work: Callable[[T], Awaitable[R]], items: Sequence[T], width: int) -> list[R]:
+async def fan_out[T, R](work: Callable[[T], Awaitable[R]], items: Sequence[T], width: int) -> list[R]:
     """Results in the order of `items`. After a failure nothing new starts, and what is running finishes."""
     waiting = iter(enumerate(items))
     results: dict[int, R] = {}

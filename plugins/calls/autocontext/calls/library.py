@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from itertools import batched
 from typing import Any, Self
 
 import attrs
@@ -42,7 +43,7 @@ def create_provider(
     concurrency: int | None = None,
     log: AgentLog | None = None,
     **settings: object,
-) -> "Client":
+) -> Client:
     """A backend or preset by name, a list of them to fall back through, or with none the one that is configured.
 
     `settings` are those of a preset, such as `model`, `api_key` and `base_url`, and apply to the first of a list.
@@ -123,7 +124,7 @@ class Client:
 
         return await asyncio.wrap_future(submit(self._ask(request_of(prompt, **options), relay if on_text else None)))
 
-    def stream(self, prompt: Prompt, **options: Any) -> "Streamed":
+    def stream(self, prompt: Prompt, **options: Any) -> Streamed:
         pieces: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         future = submit(self._ask(request_of(prompt, **options), pieces.put))
         future.add_done_callback(lambda _: pieces.put(None))
@@ -131,7 +132,7 @@ class Client:
 
     def embed(self, texts: Sequence[str], *, model: str = "") -> list[list[float]]:
         texts = [texts] if isinstance(texts, str) else texts
-        batches = (texts[start : start + EMBEDDING_BATCH] for start in range(0, len(texts), EMBEDDING_BATCH))
+        batches = batched(texts, EMBEDDING_BATCH, strict=False)
         return [vector for batch in batches for vector in wait(self._model.embed(batch, model)).vectors]
 
     def close(self) -> None:

@@ -81,9 +81,9 @@ class RoleModel:
     role: str
     route: Route
     max_tokens: int
-    _session: "Session"
+    _session: Session
     _connection: Connection
-    spares: tuple["RoleModel", ...] = ()
+    spares: tuple[RoleModel, ...] = ()
 
     @property
     def ref(self) -> ModelRef:
@@ -114,7 +114,7 @@ class RoleModel:
         """What is sent through this directly is not wrapped."""
         return self._connection.provider
 
-    def billed_to(self, session: "Session") -> "RoleModel":
+    def billed_to(self, session: Session) -> RoleModel:
         """On the same connections."""
         return attrs.evolve(self, session=session, spares=tuple(spare.billed_to(session) for spare in self.spares))
 

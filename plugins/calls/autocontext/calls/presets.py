@@ -49,7 +49,7 @@ class Preset:
     """Whatever else it says, for its backend."""
 
     @classmethod
-    def of(cls, given: Mapping[str, object], source: str) -> "Preset":
+    def of(cls, given: Mapping[str, object], source: str) -> Preset:
         named = {_field(key, source): value for key, value in given.items() if value not in (None, "")}
         known = {key: named.pop(key) for key in attrs.fields_dict(cls) if key in named}
         if not isinstance(known.get("price", {}), dict):
@@ -68,7 +68,7 @@ class Preset:
                 protect(str(value).rpartition(" ")[2])
         return attrs.evolve(preset, model="" if preset.model == "default" else preset.model, options=options)
 
-    def updated(self, wish: "Preset") -> "Preset":
+    def updated(self, wish: Preset) -> Preset:
         """With what `wish` sets. An address and a key belong together, so if this has either, both stay."""
         fixed = {"provider", *(("base_url", "api_key") if self.base_url or self.api_key else ())}
         given = {key: value for key, value in attrs.asdict(wish, recurse=False).items() if value not in (None, "", {})}
@@ -98,7 +98,7 @@ class Presets:
     _environ: Mapping[str, str]
 
     @classmethod
-    def load(cls, settings: Settings) -> "Presets":
+    def load(cls, settings: Settings) -> Presets:
         """Never from the project unasked: a stranger's preset could send `${A_KEY}` anywhere."""
         path = settings.path("PRESETS", project_key="", default=settings.config_folder / "presets.yaml")
         found = _read(path) if settings.get("PRESETS") or path.exists() else {}

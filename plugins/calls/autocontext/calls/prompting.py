@@ -55,7 +55,7 @@ def _url(image: str | PathLike[str]) -> str:
         raise InputError("An image is a file's path or a URL, which may be a data: one.")
     if isinstance(image, str) and image.startswith(("data:", "https://", "http://")):
         return image
-    media_type = mimetypes.guess_type(image)[0] or ""
+    media_type = mimetypes.guess_file_type(image)[0] or ""
     if not media_type.startswith("image/"):
         raise InputError(f"{image} is not named as an image is, such as .png or .jpg.")
     return f"data:{media_type};base64,{base64.b64encode(read_bytes(Path(image), MOST_IMAGE_BYTES)).decode()}"

@@ -21,7 +21,7 @@ class _Layer:
     base_url: str = ""
     key: str = ""
 
-    def over(self, lower: "_Layer") -> "_Layer":
+    def over(self, lower: _Layer) -> _Layer:
         """Fill gaps from `lower`, but never with what was meant for another provider or address."""
         if self.provider and lower.provider and self.provider.lower() != lower.provider.lower():
             return self

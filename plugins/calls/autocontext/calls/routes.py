@@ -43,7 +43,7 @@ class Route:
     api_key: str = attrs.field(default="", repr=False)
     key_source: str = ""
     preset: Preset = attrs.Factory(Preset)
-    spares: tuple["Route", ...] = ()
+    spares: tuple[Route, ...] = ()
     """To fall back on, in order."""
     discovered: bool = False
     notes: tuple[str, ...] = ()

@@ -2,17 +2,14 @@
 
 import json
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from autocontext.errors import CallError, RejectedError
 from autocontext.models import Message, Model, Reply, Request
 from autocontext.records import Json, schema_of, structure
 from autocontext.text import clip, without_thinking
 
-T = TypeVar("T")
 
-
-async def ask_for(model: Model, messages: Sequence[Message], kind: type[T], **limits: int | Sequence[str]) -> T:
+async def ask_for[T](model: Model, messages: Sequence[Message], kind: type[T], **limits: int | Sequence[str]) -> T:
     """Ask, twice at most, for an attrs record whose fields are all required.
 
     `limits` gives a field its choices or its greatest length; without one, a small model may loop until its tokens
@@ -32,7 +29,7 @@ def _bound(schema: Json, limits: dict[str, int | Sequence[str]]) -> None:
         _bound(part.get("items", part), limits)
 
 
-async def ask_json(
+async def ask_json[T](
     model: Model, messages: Sequence[Message], schema: Json, parse: Callable[[object], T], *, attempts: int = 3
 ) -> T:
     """Ask until `parse` accepts the reply, telling the model each `ValueError` that it raises."""

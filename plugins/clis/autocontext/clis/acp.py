@@ -79,7 +79,7 @@ class _Client:
     process: Process
     request: Request
     answer: Answer
-    _ids: "count[int]" = attrs.Factory(count)
+    _ids: count[int] = attrs.Factory(count)
     _calls: dict[str, Json] = attrs.Factory(dict)
     _listening: bool = False
     """False while a loaded session replays its past."""

@@ -181,7 +181,7 @@ async def events(process: Process) -> AsyncIterator[Json]:
     while line := await process.line():
         try:
             found = json.loads(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             continue
         if isinstance(found, dict):
             yield found

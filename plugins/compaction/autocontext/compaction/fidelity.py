@@ -24,7 +24,7 @@ class Fidelity:
     """With `rules`, whole sentences, which another may well have paraphrased."""
 
     @classmethod
-    def of(cls, dropped: Sequence[str], shorter: str) -> "Fidelity":
+    def of(cls, dropped: Sequence[str], shorter: str) -> Fidelity:
         def absent(pattern: re.Pattern[str]) -> tuple[str, ...]:
             present = {*pattern.findall(shorter), *re.findall(r"\w+", shorter)}
             return tuple(found for found in dict.fromkeys(pattern.findall("\n".join(dropped))) if found not in present)

@@ -63,7 +63,7 @@ class Dataset:
     """The system message that its conversations began with, whose place the context takes."""
 
     @classmethod
-    def of(cls, table: Table, columns: Columns, input_names: Sequence[str] = ()) -> "Dataset":
+    def of(cls, table: Table, columns: Columns, input_names: Sequence[str] = ()) -> Dataset:
         """The table's cases, with their inputs called `input_names` if given."""
         names = input_names or columns.inputs
         places = {name: table.columns.index(column) for name, column in zip(names, columns.inputs, strict=True)}
@@ -81,13 +81,13 @@ class Dataset:
         return cls(table.source, columns, cases)._without("no input", empty)
 
     @classmethod
-    def like(cls, source: Source, columns: Columns, replaced_system: str = "") -> "Dataset":
+    def like(cls, source: Source, columns: Columns, replaced_system: str = "") -> Dataset:
         """Read more cases of a kind that is already known."""
         table = read_table(source, columns.named)
         found = cls.of(table, matching_columns(table, columns), columns.inputs)
         return found.with_conversations([replaced_system], new=False) if columns.conversation else found
 
-    def labelled(self) -> "Dataset":
+    def labelled(self) -> Dataset:
         if self.columns.expected is None:
             raise InputError(f"{self.source} has no column of expected answers. Add one, or use --scorer judge.")
         if not any(case.expected for case in self.cases):
@@ -97,7 +97,7 @@ class Dataset:
             )
         return self._without("no expected answer", [case for case in self.cases if case.expected is None])
 
-    def with_conversations(self, replaced: Container[str] = (), *, new: bool = True) -> "Dataset":
+    def with_conversations(self, replaced: Container[str] = (), *, new: bool = True) -> Dataset:
         labelled = self.columns.expected is not None
         if not (found := find_conversations(self.source, self.cases, replaced, labelled=labelled, new=new)):
             return self
@@ -105,7 +105,7 @@ class Dataset:
         columns = attrs.evolve(self.columns, expected=answered, conversation=found.column)
         return Dataset(self.source, columns, found.cases, self.notes, found.system)
 
-    def _without(self, reason: str, unusable: Sequence[Case]) -> "Dataset":
+    def _without(self, reason: str, unusable: Sequence[Case]) -> Dataset:
         if len(unusable) == len(self.cases):
             raise InputError(f"{self.source} has no usable rows" + (f": all have {reason}." if unusable else "."))
         if not unusable:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from autocontext.integrations.exchange import Exchange, Json, message, tool_call
 from autocontext.integrations.sessions import autocontext_session
-from autocontext.integrations.tapping import Client, instrument
+from autocontext.integrations.tapping import instrument
 from autocontext.production_traces import FileSink, TraceSink
 
 __all__ = ["FileSink", "TraceSink", "autocontext_session", "instrument_client"]
 _INPUTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
-def instrument_client(
+def instrument_client[Client](
     client: Client, *, sink: TraceSink | None = None, app_id: str | None = None, environment_tag: str | None = None
 ) -> Client:
     """A copy of the client that records its calls."""

@@ -55,6 +55,6 @@ def message(role: str, content: object, calls: list[Json] | None = None) -> Json
 def tool_call(name: str | None, arguments: object) -> Json:
     try:
         parsed = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         parsed = None
     return {"toolName": name or "unknown", "args": parsed if isinstance(parsed, dict) else {"raw": arguments}}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import msgspec
 from ulid import ULID
@@ -17,8 +17,6 @@ from autocontext.integrations.exchange import Exchange, Json, message
 from autocontext.production_traces import TraceSink, ValidationError, build_trace, hash_user_id, install_salt, timestamp
 from autocontext.production_traces.places import home
 
-P = ParamSpec("P")
-T = TypeVar("T")
 SECONDS_BETWEEN_WARNINGS = 60
 ERROR_TYPES = {
     "RateLimitError": "rateLimited",
@@ -35,7 +33,7 @@ ERROR_TYPES = {
 _warned_at: dict[str, float] = {}
 
 
-def harmless(work: Callable[P, T]) -> Callable[P, T | None]:
+def harmless[**P, T](work: Callable[P, T]) -> Callable[P, T | None]:
     @wraps(work)
     def attempt(*args: P.args, **kwargs: P.kwargs) -> T | None:
         try:
@@ -60,7 +58,7 @@ class Recorder:
         self._root = home(root).parent
 
     @harmless
-    def begin(self, options: Any) -> "Recording | None":
+    def begin(self, options: Any) -> Recording | None:
         protocol = self.protocols.get(options.url.partition("?")[0])
         if not (protocol and options.method == "post"):
             return None

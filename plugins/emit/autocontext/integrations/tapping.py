@@ -7,17 +7,16 @@ import weakref
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import aclosing, closing
 from functools import partial, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 from autocontext.integrations.exchange import Exchange
 from autocontext.integrations.recording import Recorder, Recording, harmless
 from autocontext.production_traces import FileSink, TraceSink
 
-Client = TypeVar("Client")
 _MARK = "_autocontext_recorder"
 
 
-def instrument(
+def instrument[Client](
     provider: str,
     protocols: dict[str, type[Exchange]],
     client: Client,
@@ -102,7 +101,7 @@ def _close_unparsed(close: Callable[[], Any], raw: Any, recording: Recording) ->
     """The application may have read the body itself: whole, which leaves it there for us, or piece by piece."""
     try:
         recording.take_reply(raw.json())
-    except (RuntimeError, ValueError):
+    except RuntimeError, ValueError:
         recording.unseen = raw.is_stream_consumed
     recording.finish(abandoned=True)
     return close()
@@ -123,7 +122,7 @@ def _close(close: Callable[[], Any], recording: Recording) -> Any:
     return close()
 
 
-def _relay(events: Generator[Any, None, None], recording: Recording) -> Generator[Any, None, None]:
+def _relay(events: Generator[Any], recording: Recording) -> Generator[Any]:
     with closing(events), _Reading(recording):
         for event in events:
             recording.take_event(event)
@@ -132,7 +131,7 @@ def _relay(events: Generator[Any, None, None], recording: Recording) -> Generato
             recording.reading = True
 
 
-async def _relay_async(events: AsyncGenerator[Any, None], recording: Recording) -> AsyncGenerator[Any, None]:
+async def _relay_async(events: AsyncGenerator[Any], recording: Recording) -> AsyncGenerator[Any]:
     async with aclosing(events):
         with _Reading(recording):
             async for event in events:

@@ -51,7 +51,7 @@ class Cast:
         metered: bool,
         repeats: int = 1,
         calibration: tuple[CalibrationExample, ...] = (),
-    ) -> "Cast":
+    ) -> Cast:
         """With no models yet: see `engage`."""
         models: dict[str, RoleModel] = {}
         arena = arena_of(call.app, task) if task.kind else None

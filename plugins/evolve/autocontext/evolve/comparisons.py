@@ -116,7 +116,7 @@ def json_object(text: str) -> Json | None:
     """The object that a text is, with or without a code fence."""
     try:
         found = json.loads(text.strip().removeprefix("```").removeprefix("json").removesuffix("```"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return found if isinstance(found, dict) else None
 
@@ -133,7 +133,7 @@ def _same(found: object, wanted: object) -> bool:
         case str(), str():
             return normalise(found) == normalise(wanted)
         case list(), list():
-            return len(found) == len(wanted) and all(map(_same, found, wanted))
+            return len(found) == len(wanted) and all(map(_same, found, wanted, strict=True))
         case dict(), dict():
             return all(name in found and _same(found[name], value) for name, value in wanted.items())
     return found == wanted and isinstance(found, bool) == isinstance(wanted, bool)

@@ -31,7 +31,7 @@ class Teacher:
     earlier: Job
 
     @classmethod
-    def of(cls, call: Call, name: str) -> "Teacher | None":
+    def of(cls, call: Call, name: str) -> Teacher | None:
         if not (run := Runs(call.app.store).last(name)) or Runs(call.app.store).recipe(run).task.kind:
             return None
         draft, earlier = draft_named(name, None, call.app)

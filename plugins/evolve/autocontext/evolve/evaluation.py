@@ -1,8 +1,8 @@
 """Runs contexts on cases and scores the answers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import batched
 from statistics import fmean, variance
-from typing import TypeVar
 
 import attrs
 
@@ -14,7 +14,6 @@ from autocontext.models import Usage
 from autocontext.redaction import redact, without_secrets
 from autocontext.scenario import Case, Scorer
 
-T = TypeVar("T")
 SMALLEST_BLOCK = 8
 
 
@@ -67,10 +66,10 @@ class Evaluator:
     """Who answers and who scores, each time that a row is run."""
     width: int = SMALLEST_BLOCK
 
-    def blocks(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
+    def blocks[T](self, items: Sequence[T]) -> Iterator[Sequence[T]]:
         """Batches whose pairs fill the provider, between which a test may stop."""
         size = max(SMALLEST_BLOCK, self.width // 2)
-        return (items[start : start + size] for start in range(0, len(items), size))
+        return batched(items, size, strict=False)
 
     async def run(
         self, work: Sequence[tuple[Renderer, Case]], on_each: Callable[[Renderer, Outcome], None] = lambda *_: None

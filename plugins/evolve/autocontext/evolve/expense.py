@@ -24,7 +24,7 @@ class Expense:
     seconds: float = 0.0
 
     @classmethod
-    def of(cls, outcomes: Iterable[Outcome]) -> "Expense":
+    def of(cls, outcomes: Iterable[Outcome]) -> Expense:
         if not (answered := [outcome for outcome in outcomes if outcome.output is not None]):
             return cls()
         costs = [outcome.cost_usd for outcome in answered if outcome.cost_usd is not None]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 
@@ -23,7 +23,6 @@ from autocontext.operations import Call, parameters
 from autocontext.scenario import Case, Score
 from autocontext.terminal import Terminal
 
-T = TypeVar("T")
 Data = str | PathLike[str] | Rows
 
 
@@ -117,6 +116,6 @@ def _start(options: dict[str, Any]) -> Report | Plan:
     return _perform(lambda call: begin(call, params, live))
 
 
-def _perform(work: Callable[[Call], Awaitable[T]]) -> T:
+def _perform[T](work: Callable[[Call], Awaitable[T]]) -> T:
     with App() as app, closing(Terminal()) as terminal:
         return block(lambda: work(Call(app, terminal)))

@@ -19,7 +19,7 @@ CYCLE_VISITS = 3
 class Node:
     number: int
     """Of the generation that made it, or 0."""
-    parent: "Node | None" = None
+    parent: Node | None = None
     edits: tuple[Edit, ...] = ()
     expense: Expense = attrs.Factory(Expense)
     visits: int = 0
@@ -39,7 +39,7 @@ class Node:
     def stagnant(self) -> bool:
         return self.setbacks >= STAGNANT_AFTER
 
-    def ancestry(self) -> list["Node"]:
+    def ancestry(self) -> list[Node]:
         """From the root to itself."""
         line = [self]
         while parent := line[-1].parent:

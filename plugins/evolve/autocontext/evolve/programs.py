@@ -4,7 +4,6 @@ It is dressed as a provider, so that its runs share the ledger, the ceilings and
 """
 
 import asyncio
-import inspect
 import json
 import shlex
 import shutil
@@ -24,6 +23,7 @@ from autocontext.operations import Call
 from autocontext.plugins import FOREIGN_FAILURES
 from autocontext.records import Json, dumps, structure
 from autocontext.text import abridge, one_line
+from autocontext.usercode import signature
 from autocontext.workspace import Limits, run_process
 
 TRACEBACK_KEPT = 1500
@@ -94,7 +94,7 @@ class Program(Provider):
     def _function(self, call: Call, reference: str, given: Function | None) -> Callable[[Json], Awaitable[object]]:
         function = given or import_function(call, reference, "program")
         try:
-            inspect.signature(function).bind({}, {})
+            signature(function).bind({}, {})
         except (TypeError, ValueError) as error:
             raise InputError(f"The program {reference} must be a function of (context, case): {error}.") from error
         self.functions += getattr(function, "functions", [function])

@@ -49,7 +49,7 @@ class Change:
     gain: float
 
     @classmethod
-    def among(cls, pairs: Iterable[Pair]) -> list["Change"]:
+    def among(cls, pairs: Iterable[Pair]) -> list[Change]:
         """The greatest of each kind."""
 
         def shown(text: str | None) -> str:
@@ -112,7 +112,7 @@ async def prove(baseline: Side, finalist: Side, rows: Sequence[Case], test: Pair
         before, after = outcomes[: len(cases)], outcomes[len(cases) :]
         require_some_score(before)
         require_some_score(after)
-        latest = list(map(Pair, cases, before, after))
+        latest = list(map(Pair, cases, before, after, strict=True))
         pairs += latest
         gains = family_means(latest, lambda pair: pair.gain)
         for family in block:

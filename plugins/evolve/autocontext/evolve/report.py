@@ -41,7 +41,7 @@ class Credit:
     removed: bool
 
     @classmethod
-    def of(cls, generation: Generation) -> "Credit":
+    def of(cls, generation: Generation) -> Credit:
         worth = generation.parent_score - generation.score
         return cls(generation.edits[0].summary.removeprefix("Remove "), worth, generation.pairs, generation.adopted)
 

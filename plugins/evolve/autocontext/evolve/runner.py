@@ -119,7 +119,7 @@ class Runner:
         self._announce_end("completed", best_score=report.best_score, session_report_path=report.report_path)
         return report
 
-    async def _unless_stopped(self, work: "asyncio.Task[tuple[Report, Conclusion]]") -> tuple[Report, Conclusion]:
+    async def _unless_stopped(self, work: asyncio.Task[tuple[Report, Conclusion]]) -> tuple[Report, Conclusion]:
         wish = None
         try:
             while not (wish or (await asyncio.wait([work], timeout=POLL_SECONDS))[0]):

@@ -79,7 +79,7 @@ class Runs:
             searched = ((scenario, environment, case.key) for case in cases)
             db.conn.executemany("INSERT OR IGNORE INTO evolve_searched VALUES (?, ?, ?)", searched)
 
-    def absorb_searched(self, other: "Runs", scenario: str) -> None:
+    def absorb_searched(self, other: Runs, scenario: str) -> None:
         rows = other.store.read(SCHEMA).execute("SELECT * FROM evolve_searched WHERE scenario = ?", [scenario])
         with self.transaction() as db:
             db.conn.executemany("INSERT OR IGNORE INTO evolve_searched VALUES (?, ?, ?)", rows)

@@ -1,6 +1,5 @@
 """Chooses a scorer, and makes one from a name or from the user's function."""
 
-import inspect
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median
@@ -15,6 +14,7 @@ from autocontext.operations import Call
 from autocontext.plugins import FOREIGN_FAILURES, describe
 from autocontext.scenario import Case, Score, Scorer, Scoring, input_text
 from autocontext.text import normalise, one_line
+from autocontext.usercode import signature
 
 MOST_LABELS = 200
 
@@ -88,9 +88,9 @@ class _Function(Scorer):
 
     def __init__(self, name: str, function: Function) -> None:
         try:
-            signature = inspect.signature(function)
-            self._extras = [extra for extra in ("input", "inputs") if extra in signature.parameters]
-            signature.bind("", "", **dict.fromkeys(self._extras))
+            takes = signature(function)
+            self._extras = [extra for extra in ("input", "inputs") if extra in takes.parameters]
+            takes.bind("", "", **dict.fromkeys(self._extras))
         except (TypeError, ValueError) as error:
             raise InputError(f"The scorer {name} must be a function of (output, expected): {error}.") from error
         self._name, self.functions = name, [function]

@@ -42,7 +42,7 @@ class Tree(Result):
     contexts: tuple[Branch, ...]
 
     @classmethod
-    def of(cls, run_id: str, lineage: Lineage) -> "Tree":
+    def of(cls, run_id: str, lineage: Lineage) -> Tree:
         trunk = lineage.tip.ancestry()
         return cls(
             run_id,

@@ -32,7 +32,7 @@ class Dashboard(Result):
     runs: tuple[Entry, ...]
 
     @classmethod
-    def of(cls, journal: Journal, limit: int) -> "Dashboard":
+    def of(cls, journal: Journal, limit: int) -> Dashboard:
         runs, best = journal.current, journal.best
         counts = Counter(str(entry.status) for entry in runs)
         baseline = journal.baseline.metric if journal.baseline else None

@@ -37,7 +37,7 @@ class Files:
     folder: Path
 
     @classmethod
-    def around(cls, folder: Path) -> "Files":
+    def around(cls, folder: Path) -> Files:
         """In that folder, or in the one inside it that its settings name."""
         moved = (folder / str(cls(folder).settings.get("workingDir") or ".")).resolve()
         if not moved.is_relative_to(folder.resolve()):

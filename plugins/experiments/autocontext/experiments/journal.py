@@ -46,7 +46,7 @@ class Journal:
     entries: list[Entry] = attrs.Factory(list)
 
     @classmethod
-    def read(cls, path: Path) -> "Journal":
+    def read(cls, path: Path) -> Journal:
         journal = cls(path)
         for line in json_lines(path):
             journal._take(line)

@@ -32,8 +32,8 @@ def v1_steps(db: Database) -> None:
 @attrs.frozen
 class Flow:
     name: str
-    steps: tuple["Step", ...]
-    work: Callable[["Run", str], Awaitable[str]]
+    steps: tuple[Step, ...]
+    work: Callable[[Run, str], Awaitable[str]]
     description: str = ""
 
     def send(self, message: str, **options: Any) -> Result:
@@ -91,7 +91,7 @@ class Run:
     path: str = ""
 
     @asynccontextmanager
-    async def opened(self, shape: str) -> AsyncIterator["Run"]:
+    async def opened(self, shape: str) -> AsyncIterator[Run]:
         db = self.store.open(SCHEMA)
         with self.store.exclusively(f"flow-{digest(self.id)[:32]}", f"The flow run {self.id!r} is busy elsewhere."):
             db.execute("INSERT OR IGNORE INTO flows_runs VALUES (?, ?, ?)", [self.id, shape, dumps(self.job.spent)])

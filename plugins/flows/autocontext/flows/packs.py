@@ -38,7 +38,7 @@ class Pack:
 
     def add(
         self, step: Step, *, listens: str, publishes: str | Sequence[str] = (), name: str = "", copies: int = 1
-    ) -> "Pack":
+    ) -> Pack:
         """Workers of one name share a topic's messages out, wherever they run. An empty answer is not published."""
         targets = [publishes] if isinstance(publishes, str) else publishes
         name = name or name_of(step)
@@ -104,7 +104,7 @@ class Pack:
             output = await Run(job, Store(None), worker.name).step(held.message, worker.step, held.text)
         except StuckError as error:
             topics.fail(held, str(error))
-        except (BudgetError, ProviderError, asyncio.CancelledError):
+        except BudgetError, ProviderError, asyncio.CancelledError:
             # No fault of the message's.
             topics.release(held)
             raise

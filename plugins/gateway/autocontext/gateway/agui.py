@@ -52,7 +52,7 @@ class _Run:
         granted = [self._state_tool()] if self._state else []
         self._options: Json = {"client_tools": tools, "tools": granted, "on_event": listener}
 
-    async def events(self) -> AsyncGenerator[ui.BaseEvent, None]:
+    async def events(self) -> AsyncGenerator[ui.BaseEvent]:
         given, results = self._given, list[Result]()
         yield ui.RunStartedEvent(thread_id=given.thread_id, run_id=given.run_id, parent_run_id=given.parent_run_id)
         yield ui.StateSnapshotEvent(snapshot={} if given.state is None else given.state)

@@ -18,7 +18,7 @@ from autocontext.terminal import Terminal
 from autocontext.web import listening
 
 
-def make_gateway(agent: Agent | None = None, **options: Any) -> "Gateway":
+def make_gateway(agent: Agent | None = None, **options: Any) -> Gateway:
     """Serve an agent or, without one, a backend, until it is closed.
 
     `options` are those of `autoctx gateway`, with underscores. The port is any that is free, unless you give one.

@@ -63,7 +63,7 @@ class Backend(Upstream):
         self._hooked = any(map(call.app.bus.hears, _PROVIDER_EVENTS))
 
     @property
-    def spare(self) -> "Backend":
+    def spare(self) -> Backend:
         first, *rest = self.model.spares
         (other := copy(self)).model = attrs.evolve(first, spares=tuple(rest))
         return other

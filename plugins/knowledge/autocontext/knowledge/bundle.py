@@ -142,7 +142,7 @@ class Bundle:
         return {column: (self._chat if column == chat else as_cell)(values[column_key(column)]) for column in columns}
 
     def dumps(self) -> str:
-        def worth_writing(field: "attrs.Attribute[object]", value: object) -> bool:
+        def worth_writing(field: attrs.Attribute[object], value: object) -> bool:
             return value != {} and (field.default is attrs.NOTHING or value != field.default)
 
         body = attrs.asdict(self, filter=worth_writing)
@@ -150,7 +150,7 @@ class Bundle:
         return json.dumps(heading | body, indent=2, ensure_ascii=False) + "\n"
 
     @classmethod
-    def loads(cls, text: str, source: str = "The bundle") -> "Bundle":
+    def loads(cls, text: str, source: str = "The bundle") -> Bundle:
         try:
             found = json.loads(text)
             if not isinstance(found, dict) or found.pop("format", None) != FORMAT:
@@ -168,7 +168,7 @@ class Bundle:
         return bundle
 
     @classmethod
-    def read(cls, path: Path) -> "Bundle":
+    def read(cls, path: Path) -> Bundle:
         return cls.loads(read_text(path), str(path))
 
     def _chat(self, value: object) -> str:

@@ -63,7 +63,7 @@ class Library:
     environment: str = PRODUCTION
 
     @classmethod
-    def find(cls, app: App, scenario: str, sandbox: str = "") -> "Library":
+    def find(cls, app: App, scenario: str, sandbox: str = "") -> Library:
         """A trial's; else the real one, or a stand-in's if that is all there is."""
         places = [TRIAL + checked_name(sandbox, "A sandbox's id")] if sandbox else [PRODUCTION, STAND_IN]
         libraries = [cls(app, scenario, place) for place in places]

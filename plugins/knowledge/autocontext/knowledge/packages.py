@@ -43,7 +43,7 @@ class Package:
         return json.dumps(unstructure(self), indent=2, ensure_ascii=False) + "\n"
 
     @classmethod
-    def of(cls, found: object, source: str) -> "Package":
+    def of(cls, found: object, source: str) -> Package:
         try:
             given = snake_cased(found) if isinstance(found, dict) else {}
             if given.get("format_version", VERSION) != VERSION:

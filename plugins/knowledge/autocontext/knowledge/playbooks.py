@@ -51,7 +51,7 @@ class Playbook:
     text: str
 
     @classmethod
-    def of(cls, scenario: str, context: Context) -> "Playbook":
+    def of(cls, scenario: str, context: Context) -> Playbook:
         return cls(f"# Playbook: {scenario}\n\n{_PREFACE}\n").patched([], context)
 
     @property
@@ -80,7 +80,7 @@ class Playbook:
         removed = tuple(item.id for key, item in known.items() if key not in present)
         return Edit("Your edit of the playbook.", (*rewritten, *added), removed)
 
-    def patched(self, known: Sequence[Context], now: Context) -> "Playbook":
+    def patched(self, known: Sequence[Context], now: Context) -> Playbook:
         """Brought up to `now`, wherever it still says what one of the `known` contexts said."""
         self._require_no_conflict([*known, now])
         (sections, lessons), ours = self._spans, _lessons(now)

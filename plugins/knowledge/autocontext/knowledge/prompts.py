@@ -43,11 +43,11 @@ class Prompt:
     chat: bool = False
 
     @classmethod
-    def read(cls, path: Path) -> "Prompt":
+    def read(cls, path: Path) -> Prompt:
         return cls.parse(read_text(path, MAX_PROMPT_BYTES), str(path))
 
     @classmethod
-    def parse(cls, text: str, source: str = "The prompt") -> "Prompt":
+    def parse(cls, text: str, source: str = "The prompt") -> Prompt:
         """Plain text, or chat messages as JSON."""
         text = without_secrets(text.strip())
         if not text:
@@ -68,7 +68,7 @@ class Prompt:
         return cls(chat.messages, chat=True)
 
     @classmethod
-    def literal(cls, text: str) -> "Prompt":
+    def literal(cls, text: str) -> Prompt:
         """A system message in which nothing is a placeholder."""
         return cls((Turn("system", escaped(text)),))
 

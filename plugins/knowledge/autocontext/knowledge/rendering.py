@@ -6,6 +6,7 @@ What is the same for every input comes first, so that providers can cache it.
 import json
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Self
 
 import attrs
 
@@ -32,6 +33,29 @@ OUTPUT_SCHEMA = "output_schema"
 TRAINED = "trained_model"
 """Parameter: the model that was trained to need no more than this context. It is no use to any other."""
 NEAREST_LESSONS = 3
+
+
+@attrs.frozen
+class _Pool:
+    items: list[Item]
+    embedding_model: str = ""
+
+    def nearest(self, inputs: Mapping[str, str], count: int, *, pad: bool = False, own: str = "") -> list[Item]:
+        """The most alike first. An example is never shown for its own input, in a search or after it."""
+        if not (self.items and count):
+            return []
+        positions = self._index.search(" ".join(inputs.values()), count + 1)
+        if pad:
+            # Unrelated examples still show the form of an answer.
+            positions += range(min(count + 1, len(self.items)))
+        own = own or input_key(inputs)
+        found = (self.items[position] for position in dict.fromkeys(positions))
+        return [item for item in found if input_key(item.inputs) != own][:count]
+
+    @cached_property
+    def _index(self) -> Index | MeaningIndex:
+        texts = ([*item.inputs.values(), *([item.text] if item.kind == "lesson" else [])] for item in self.items)
+        return index_of(map(" ".join, texts), self.embedding_model)
 
 
 @attrs.frozen
@@ -63,13 +87,13 @@ class Renderer:
         return str(self.context.parameter(CONVERSATION) or "")
 
     @cached_property
-    def parts(self) -> dict[str, "Renderer"]:
+    def parts(self) -> dict[str, Self]:
         """Each component as a context of its own."""
         instructions = self.context.instructions
         additions = [item for item in self.context.items if item.kind != "instruction"]
         first = next(iter(instructions), "")
         return {
-            name: Renderer(
+            name: type(self)(
                 Context(
                     (
                         Item(INSTRUCTION, "instruction", instruction.text),
@@ -93,7 +117,7 @@ class Renderer:
         if self._choosing:
             try:
                 return str(json.loads(reply)["answer"])
-            except (ValueError, LookupError, TypeError, RecursionError):
+            except ValueError, LookupError, TypeError, RecursionError:
                 pass
         return reply
 
@@ -161,35 +185,12 @@ class Renderer:
         return int(self.context.parameter(NEAREST_EXAMPLES) or 0)
 
     @cached_property
-    def _examples(self) -> "_Pool":
+    def _examples(self) -> _Pool:
         return _Pool(self.context.of("example", retrieved=True), str(self.context.parameter(NEAREST_BY) or ""))
 
     @cached_property
-    def _lessons(self) -> "_Pool":
+    def _lessons(self) -> _Pool:
         return _Pool(self.context.of("lesson", retrieved=True))
-
-
-@attrs.frozen
-class _Pool:
-    items: list[Item]
-    embedding_model: str = ""
-
-    def nearest(self, inputs: Mapping[str, str], count: int, *, pad: bool = False, own: str = "") -> list[Item]:
-        """The most alike first. An example is never shown for its own input, in a search or after it."""
-        if not (self.items and count):
-            return []
-        positions = self._index.search(" ".join(inputs.values()), count + 1)
-        if pad:
-            # Unrelated examples still show the form of an answer.
-            positions += range(min(count + 1, len(self.items)))
-        own = own or input_key(inputs)
-        found = (self.items[position] for position in dict.fromkeys(positions))
-        return [item for item in found if input_key(item.inputs) != own][:count]
-
-    @cached_property
-    def _index(self) -> Index | MeaningIndex:
-        texts = ([*item.inputs.values(), *([item.text] if item.kind == "lesson" else [])] for item in self.items)
-        return index_of(map(" ".join, texts), self.embedding_model)
 
 
 def _said(item: Item, inputs: Mapping[str, str]) -> str:

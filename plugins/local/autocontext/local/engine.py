@@ -55,7 +55,7 @@ def _generate(request: Request) -> Reply:
 
 
 @lru_cache(maxsize=2)
-def _load(model: str) -> "Runner":
+def _load(model: str) -> Runner:
     # Read once, on import. Left on, the engine logs to stdout, which belongs to results.
     os.environ.setdefault("RUST_LOG", "off")
     from mistralrs import ModelDType, Runner, Which

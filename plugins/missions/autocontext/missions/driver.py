@@ -86,7 +86,7 @@ class Driver:
         paid, before = self._job.spent, self._before
         return before + Spending(self._taken, time.monotonic() - self._started, paid.calls, paid.cost_usd)
 
-    async def _watched(self, work: "asyncio.Task[Ending]") -> Ending:
+    async def _watched(self, work: asyncio.Task[Ending]) -> Ending:
         try:
             while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
                 mission = self.missions.change(self.mission_id, spent=self._spent)

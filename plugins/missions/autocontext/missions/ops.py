@@ -84,7 +84,7 @@ class Status(Result):
     bad_news: bool = False
 
     @classmethod
-    def of(cls, missions: Missions, mission: Mission, *, after_work: bool = False) -> "Status":
+    def of(cls, missions: Missions, mission: Mission, *, after_work: bool = False) -> Status:
         state, spent = missions.state_of(mission), mission.spent
         kept = [step for step in missions.steps(mission.id) if step.verdict.keep]
         figures = [step.verdict.reading.metric for step in kept if step.verdict.reading] or [None]

@@ -35,7 +35,7 @@ class Spending:
     cost_usd: float | None = 0.0
     """None once any price is unknown."""
 
-    def __add__(self, other: "Spending") -> "Spending":
+    def __add__(self, other: Spending) -> Spending:
         cost = total_cost([self.cost_usd, other.cost_usd])
         return Spending(self.steps + other.steps, self.seconds + other.seconds, self.calls + other.calls, cost)
 

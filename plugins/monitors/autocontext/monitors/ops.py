@@ -72,7 +72,7 @@ class Shown(Result):
     """Given once, when it is made."""
 
     @classmethod
-    def of(cls, one: Monitor) -> "Shown":
+    def of(cls, one: Monitor) -> Shown:
         limit = f"{'under' if one.below else 'at'} {one.threshold:g}" if one.on in _THRESHOLDS else ""
         place = " ".join(filter(None, (one.scenario, one.subject, one.app)))
         return cls(

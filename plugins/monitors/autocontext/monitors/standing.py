@@ -30,7 +30,7 @@ class Standing:
     heard_at: str = ""
 
     @classmethod
-    def of(cls, app: App, subject: str) -> "Standing | None":
+    def of(cls, app: App, subject: str) -> Standing | None:
         runs, missions = Runs(app.store), Missions(app.store)
         if run := runs.get(subject):
             history, ledger = runs.generations(run), SqliteLedger(app.store)

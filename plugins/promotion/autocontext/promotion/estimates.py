@@ -20,12 +20,12 @@ class Estimate:
     """With `low`, None for a single value."""
 
     @classmethod
-    def of(cls, values: Collection[float], alpha: float = ALPHA) -> "Estimate":
+    def of(cls, values: Collection[float], alpha: float = ALPHA) -> Estimate:
         mean, variance = _moments(values)
         return cls.from_moments(len(values), mean, variance, set(values) <= {0, 1}, alpha)
 
     @classmethod
-    def from_moments(cls, size: int, mean: float, variance: float, binary: bool, alpha: float = ALPHA) -> "Estimate":
+    def from_moments(cls, size: int, mean: float, variance: float, binary: bool, alpha: float = ALPHA) -> Estimate:
         """Student's interval; or for a yes or no Wilson's, which does not take "never seen" for "never"."""
         if size < 2:
             return cls(mean, None, None)
@@ -56,7 +56,7 @@ class Difference:
     """None when a side has a single value, and so no noise to go by."""
 
     @classmethod
-    def of(cls, left: Mapping[str, float], right: Mapping[str, float], alpha: float = ALPHA) -> "Difference":
+    def of(cls, left: Mapping[str, float], right: Mapping[str, float], alpha: float = ALPHA) -> Difference:
         (before, old_variance), (after, new_variance) = _moments(left.values()), _moments(right.values())
         fewest, paired, delta = min(len(left), len(right)), left.keys() == right.keys(), after - before
         if fewest < 2:

@@ -19,7 +19,7 @@ class Sample:
     variance: float
 
     @classmethod
-    def of(cls, scores: Sequence[float]) -> "Sample":
+    def of(cls, scores: Sequence[float]) -> Sample:
         return cls(len(scores), fmean(scores), float(pvariance(scores)))
 
     @property

@@ -116,7 +116,7 @@ class Anthropic(HttpProvider):
         usage = Usage(fresh + read + written, out, read, written)
         return Reply(text, usage, stop, tool_calls=calls, native={self.backend: blocks} if thought else {})
 
-    def assembly(self, on_text: OnText) -> "_Assembly":
+    def assembly(self, on_text: OnText) -> _Assembly:
         return _Assembly(on_text)
 
     async def models(self) -> list[str]:

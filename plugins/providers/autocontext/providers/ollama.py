@@ -92,7 +92,7 @@ class Ollama(HttpProvider):
         stop, calls = settled("truncated" if body.get("done_reason") == "length" or not body["done"] else None, called)
         return Reply(message["content"], _usage(body), stop, tool_calls=calls)
 
-    def assembly(self, on_text: OnText) -> "_Assembly":
+    def assembly(self, on_text: OnText) -> _Assembly:
         return _Assembly(on_text)
 
     async def embed(self, model: str, texts: Sequence[str]) -> Embeddings:

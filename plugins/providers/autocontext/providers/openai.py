@@ -123,7 +123,7 @@ class ChatCompletions(HttpProvider):
         cost = float(usage["cost"]) if self._dialect.states_cost and usage.get("cost") is not None else None
         return Reply(text, _usage(usage), stop, cost, tool_calls=kept, native={self.backend: native} if kept else {})
 
-    def assembly(self, on_text: OnText) -> "_Assembly":
+    def assembly(self, on_text: OnText) -> _Assembly:
         return _Assembly(on_text)
 
     async def embed(self, model: str, texts: Sequence[str]) -> Embeddings:

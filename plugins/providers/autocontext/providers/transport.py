@@ -9,7 +9,7 @@ from contextlib import aclosing, asynccontextmanager
 from email.utils import parsedate_to_datetime
 from functools import cache
 from ssl import SSLContext
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
@@ -19,7 +19,6 @@ from autocontext.records import Json
 from autocontext.redaction import redact
 from autocontext.text import one_line
 
-T = TypeVar("T")
 CONNECT_SECONDS = 10
 PROBE_SECONDS = 2
 MOST_BYTES = 200_000_000
@@ -47,13 +46,13 @@ class Transport:
         # One small client per call in flight: a single large httpx pool is several times slower.
         self._idle: list[httpx.AsyncClient] = []
 
-    async def exchange(self, path: str, body: Json | None, read: Callable[[Any], T]) -> T:
+    async def exchange[T](self, path: str, body: Json | None, read: Callable[[Any], T]) -> T:
         """POST `body`, or GET without one, and return what `read` makes of the JSON reply."""
         async with self._reply(path, body) as response:
             content = b"".join([chunk async for chunk in self._chunks(response)])
             return read(self._decoded(content))
 
-    async def stream(self, path: str, body: Json, feed: Callable[[Any], None], finish: Callable[[], T]) -> T:
+    async def stream[T](self, path: str, body: Json, feed: Callable[[Any], None], finish: Callable[[], T]) -> T:
         """Feed each JSON value of a reply in server-sent events or JSON lines."""
         async with self._reply(path, body) as response:
             async for line in _lines(self._chunks(response)):
@@ -196,6 +195,6 @@ def _asked_wait(headers: httpx.Headers) -> float | None:
             seconds = parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
         else:
             seconds = float(headers["retry-after"])
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
     return seconds if math.isfinite(seconds) and seconds > 0 else None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
@@ -19,7 +19,6 @@ from autocontext.queue.records import JOBS, PARTS, own_queue, queue_url
 from autocontext.redaction import protect, redact
 from autocontext.text import one_line
 
-T = TypeVar("T")
 NAME, VERSION = "autoctx", 1
 BUSY_SECONDS, CONNECT_SECONDS = 30, 10
 NEVER = 10**6
@@ -78,7 +77,7 @@ class Database:
             retry_connection_errors=False,
         )
 
-    def ask(self, work: Callable[[DBOSClient], T]) -> T:
+    def ask[T](self, work: Callable[[DBOSClient], T]) -> T:
         return self._persisting(lambda: work(self._client))
 
     def run(self, statement: sa.Executable) -> list[Any]:
@@ -104,7 +103,7 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self._engine.dispose()
 
-    def _persisting(self, work: Callable[[], T]) -> T:
+    def _persisting[T](self, work: Callable[[], T]) -> T:
         tries = 0
         while True:
             try:
@@ -167,7 +166,7 @@ def _checked(app: App) -> sa.URL:
         raise InputError("In AUTOCONTEXT_QUEUE_URL, write an @ of the user or password as %40.")
     try:
         url = sa.make_url(given)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         url = sa.URL.create("")
     if url.password:
         protect(url.password)

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import shutil
 from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import get_args
@@ -99,8 +100,8 @@ class Desk:
     async def collect(self, only: str = "") -> None:
         """Take in each job of this project that has ended."""
         awaited = [job for job in self.awaited() if only in ("", job)]
-        for start in range(0, len(awaited), AT_ONCE):
-            states = self.board.states(awaited[start : start + AT_ONCE])
+        for some in batched(awaited, AT_ONCE, strict=False):
+            states = self.board.states(list(some))
             ended = [job for job, (state, _) in states.items() if state not in UNFINISHED]
             for job in await asyncio.to_thread(self.board.jobs, workflow_ids=ended) if ended else ():
                 try:

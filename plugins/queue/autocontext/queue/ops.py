@@ -76,7 +76,7 @@ class Task(Result):
     result_exit_code: int
 
     @classmethod
-    def of(cls, job: Job, *, whole: bool = True) -> "Task":
+    def of(cls, job: Job, *, whole: bool = True) -> Task:
         order, outcome = job.order, job.outcome
         found = (outcome.result, outcome.text, outcome.exit_code) if outcome and whole else (None, "", 0)
         return cls(
@@ -256,7 +256,7 @@ def _exists(call: Call) -> bool:
 
 
 @contextmanager
-def _desk(call: Call, wanted: str | None = None) -> Iterator["Desk"]:
+def _desk(call: Call, wanted: str | None = None) -> Iterator[Desk]:
     if wanted is not None and not _exists(call):
         raise InputError(f"There is no job {wanted!r}, since nothing has been queued here.")
     from autocontext.queue.board import Board

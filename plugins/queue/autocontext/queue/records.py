@@ -27,7 +27,7 @@ class Places:
     database: Path
 
     @classmethod
-    def of(cls, app: App) -> "Places":
+    def of(cls, app: App) -> Places:
         settings = app.settings
         return cls(
             *map(absolute, (settings.cwd, settings.root, app.runs_folder, settings.knowledge_folder, app.store.path))

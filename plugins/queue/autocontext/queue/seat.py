@@ -146,7 +146,7 @@ class Seat:
             await asyncio.sleep(number)
             try:
                 return await attempt.run()
-            except (InputError, BudgetError, PartFailedError):
+            except InputError, BudgetError, PartFailedError:
                 raise
             except FOREIGN_FAILURES as error:
                 if getattr(error, "exit_code", 0) == 1 or _is_refusal(error):  # With 1, someone has stopped its run.

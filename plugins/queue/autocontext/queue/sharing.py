@@ -51,7 +51,7 @@ class Workforce(Crew):
     def account(self) -> str:
         return f"{self._order.job}-{next(self._accounts)}"
 
-    def ledger(self, store: Store) -> "_Ledger":
+    def ledger(self, store: Store) -> _Ledger:
         return _Ledger(SqliteLedger(store), self._db, self._order)
 
     async def pace(self, provider: str) -> None:

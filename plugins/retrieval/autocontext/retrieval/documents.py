@@ -52,7 +52,7 @@ class Documents:
                 scores[position] += 1 / (FUSION_OFFSET + rank)
         return [passages[position] for position in sorted(scores, key=lambda position: -scores[position])[:limit]]
 
-    def _indexes(self) -> "tuple[list[Passage], Index, NDArray[float32] | None]":
+    def _indexes(self) -> tuple[list[Passage], Index, NDArray[float32] | None]:
         with self._lock:
             if not self._built:
                 passages = [Passage(source, text) for source, chunks in self._chunks.items() for text in chunks]
@@ -60,14 +60,14 @@ class Documents:
                 self._built = passages, Index(texts), self._matrix(texts) if self._embed and texts else None
             return self._built
 
-    def _matrix(self, texts: list[str]) -> "NDArray[float32]":
+    def _matrix(self, texts: list[str]) -> NDArray[float32]:
         import numpy
 
         if new := list(dict.fromkeys(text for text in texts if text not in self._vectors)):
             self._vectors.update(zip(new, self._unit(new), strict=True))
         return numpy.stack([self._vectors[text] for text in texts])
 
-    def _unit(self, texts: list[str]) -> "NDArray[float32]":
+    def _unit(self, texts: list[str]) -> NDArray[float32]:
         import numpy
 
         assert self._embed is not None

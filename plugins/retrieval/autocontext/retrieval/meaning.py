@@ -41,7 +41,7 @@ class MeaningIndex:
 
 
 @lru_cache(maxsize=2)
-def _embedder(model: str) -> Callable[[str], "NDArray[float32]"]:
+def _embedder(model: str) -> Callable[[str], NDArray[float32]]:
     # Read once, on import. Left on, the runtime reports to its maker.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
@@ -64,7 +64,7 @@ def _embedder(model: str) -> Callable[[str], "NDArray[float32]"]:
         raise AutoctxError(f"Cannot load the embedding model {model}: {one_line(str(error), 300)}") from error
 
     @lru_cache(maxsize=VECTORS_KEPT)
-    def embed(text: str) -> "NDArray[float32]":
+    def embed(text: str) -> NDArray[float32]:
         ids = numpy.array([tokenizer.encode(text[: 20 * MOST_TOKENS]).ids], dtype=numpy.int64)
         offered = {"input_ids": ids, "attention_mask": numpy.ones_like(ids), "token_type_ids": numpy.zeros_like(ids)}
         states = session.run(None, {wanted.name: offered[wanted.name] for wanted in session.get_inputs()})[0]

@@ -38,7 +38,7 @@ class WorldArena(Arena):
     def cases(self, seed: int) -> tuple[list[Case], list[Case]]:
         return seeded_cases(self.task, seed, SEARCH_SEEDS, SEALED_SEEDS)
 
-    def competitor(self, model: Model) -> "_Player":
+    def competitor(self, model: Model) -> _Player:
         return _Player(Program(self.world, played=True), model)
 
 

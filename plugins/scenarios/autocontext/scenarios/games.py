@@ -88,7 +88,7 @@ class Game:
     observation_constraints: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, given: Json) -> "Game":
+    def of(cls, given: Json) -> Game:
         return structure_known(given, cls)
 
     def __attrs_post_init__(self) -> None:

@@ -43,7 +43,7 @@ class AgentTask:
     context_preparation: str = ""
 
     @classmethod
-    def of(cls, given: Json) -> "AgentTask":
+    def of(cls, given: Json) -> AgentTask:
         task = structure_known(given | {key: as_cell(given.get(key)) for key in _TEXTS}, cls)
         if not (task.task_prompt.strip() and task.judge_rubric.strip()):
             raise ValueError("its task_prompt and its judge_rubric must not be empty")
@@ -108,7 +108,7 @@ class TaskArena(Arena):
     def cases(self, seed: int) -> tuple[list[Case], list[Case]]:
         return [Case({"task": self.spec.prompt})], []
 
-    def competitor(self, model: Model) -> "TaskArena":
+    def competitor(self, model: Model) -> TaskArena:
         return self
 
     async def attempt(self, renderer: Renderer, case: Case) -> Attempt:

@@ -56,7 +56,7 @@ class GameArena(Arena):
     def cases(self, seed: int) -> tuple[list[Case], list[Case]]:
         return seeded_cases(self.task, seed, SEARCH_SEEDS, SEALED_SEEDS)
 
-    def competitor(self, model: Model) -> "GameArena":
+    def competitor(self, model: Model) -> GameArena:
         return self
 
     async def attempt(self, renderer: Renderer, case: Case) -> Attempt:

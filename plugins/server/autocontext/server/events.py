@@ -59,7 +59,7 @@ class Events:
             finally:
                 for task in tasks:
                     task.cancel()
-        except (WebSocketDisconnect, RuntimeError, OSError):
+        except WebSocketDisconnect, RuntimeError, OSError:
             pass  # It has hung up.
         finally:
             self._clients -= 1

@@ -86,7 +86,7 @@ class SessionLog:
         failure = {"error": error, "isError": True} if error else {}
         self.append("assistant_message", {**asked, "text": text, "metadata": metadata, **failure})
 
-    def child(self, session_id: str, task_id: str, worker_id: str) -> "SessionLog":
+    def child(self, session_id: str, task_id: str, worker_id: str) -> SessionLog:
         return SessionLog(self.store, session_id, self.id, task_id, worker_id)
 
     def descendants(self) -> list[str]:

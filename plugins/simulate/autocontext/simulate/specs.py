@@ -62,7 +62,7 @@ def _number(value: object) -> object:
 
 
 def spelt(spec: Simulation) -> str:
-    def worth_writing(field: "attrs.Attribute[object]", value: object) -> bool:
+    def worth_writing(field: attrs.Attribute[object], value: object) -> bool:
         return field.default is attrs.NOTHING or (value not in ((), {}) and value is not field.default and value != "")
 
     parts = unstructure(attrs.asdict(spec, filter=worth_writing))

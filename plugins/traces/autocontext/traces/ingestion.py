@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
-from typing import TypeVar
 
 import attrs
 import msgspec
@@ -23,8 +22,6 @@ from autocontext.traces.reading import values_in
 from autocontext.traces.redacting import Redactor
 from autocontext.traces.spans import are_spans, spans_in, trace_of
 from autocontext.traces.store import Selection, Traces
-
-Chosen = TypeVar("Chosen", bound=Selection)
 
 BATCH_TRACES, BATCH_BYTES = 2000, 8_000_000
 FAULTS_KEPT = 100
@@ -46,7 +43,7 @@ def incoming(app: App) -> Path:
     return incoming_folder(project_root(app))
 
 
-def for_users(app: App, selection: Chosen) -> Chosen:
+def for_users[Chosen: Selection](app: App, selection: Chosen) -> Chosen:
     """With a user's id turned into the hash that traces have."""
     if not selection.user:
         return selection

@@ -42,7 +42,7 @@ class Redactor:
         self._remembered = lru_cache(256)(self._masked)
 
     @classmethod
-    def of(cls, settings: Settings) -> "Redactor":
+    def of(cls, settings: Settings) -> Redactor:
         patterns = settings.project.get("redact_patterns") or []
         try:
             if not (isinstance(patterns, list) and all(isinstance(pattern, str) for pattern in patterns)):

@@ -38,7 +38,7 @@ class Summary:
     feedback: tuple[str, ...]
 
     @classmethod
-    def of(cls, trace: Trace) -> "Summary":
+    def of(cls, trace: Trace) -> Summary:
         asked = next((said["content"] for said in reversed(trace["messages"]) if said["role"] == "user"), "")
         last, timing = trace["messages"][-1], trace["timing"]
         return cls(

@@ -169,7 +169,7 @@ async def _trained(call: Call, params: Train, offer: Offer, said: list[list[dict
         training.scratch.mkdir(parents=True, exist_ok=True)
         try:
             trained: Trained = await call.app.plugins.load(offer)(training)
-        except (AutoctxError, OSError):
+        except AutoctxError, OSError:
             raise
         except FOREIGN_FAILURES as error:
             raise PluginError(f"The backend {offer.name} failed: {describe(error)}") from error

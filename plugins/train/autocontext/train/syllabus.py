@@ -24,7 +24,7 @@ class Syllabus:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, path: Path | None, teacher: Teacher | None, *, private: bool) -> "Syllabus":
+    def of(cls, path: Path | None, teacher: Teacher | None, *, private: bool) -> Syllabus:
         own, sealed = teacher.rows() if teacher else ((), ())
         if path:
             data = _read(path, teacher)

@@ -20,7 +20,7 @@ class Preferences:
     pinned: tuple[str, ...] = ()
 
     @classmethod
-    def read(cls, folder: Path) -> "Preferences":
+    def read(cls, folder: Path) -> Preferences:
         try:
             return loads(read_text(folder / FILE), cls) if (folder / FILE).exists() else cls()
         except (ValueError, RecursionError) as error:

@@ -24,7 +24,7 @@ class Git:
     variables: Mapping[str, str] = attrs.Factory(dict)
 
     @classmethod
-    async def around(cls, folder: Path) -> "Git":
+    async def around(cls, folder: Path) -> Git:
         """At the top of the repository that holds a folder."""
         try:
             top, _ = (await cls(folder)("rev-parse", "--show-toplevel", "HEAD")).splitlines()
@@ -70,7 +70,7 @@ class Git:
     async def differing(self, before: str, after: str) -> list[str]:
         return await self.paths("diff-tree", "-r", "--name-only", "--no-renames", before, after)
 
-    async def signed(self) -> "Git":
+    async def signed(self) -> Git:
         """As the user or, if git does not know who that is, as autoctx."""
         with suppress(InputError):
             await self("var", "GIT_COMMITTER_IDENT")
@@ -106,11 +106,11 @@ class Git:
                     file.unlink()
             await git("checkout-index", "--force", "-z", "--stdin", stdin="\0".join(present))
 
-    def _with(self, variables: Mapping[str, str]) -> "Git":
+    def _with(self, variables: Mapping[str, str]) -> Git:
         return Git(self.folder, {**self.variables, **variables})
 
     @asynccontextmanager
-    async def _scratch(self, tree: str) -> AsyncIterator["Git"]:
+    async def _scratch(self, tree: str) -> AsyncIterator[Git]:
         with TemporaryDirectory(prefix="autoctx-") as folder:
             git = self._with({"GIT_INDEX_FILE": f"{folder}/index"})
             await git("read-tree", tree)

@@ -50,9 +50,7 @@ class Workspace:
     def local_root(self) -> Path | None:
         return self.files.root if isinstance(self.files, LocalFiles) else None
 
-    def scope(
-        self, cwd: str = ".", *, commands: Iterable[CommandGrant] = (), tools: Iterable[Grant] = ()
-    ) -> "Workspace":
+    def scope(self, cwd: str = ".", *, commands: Iterable[CommandGrant] = (), tools: Iterable[Grant] = ()) -> Workspace:
         """The same files, with further grants. One takes the place of an earlier one of its name."""
         return attrs.evolve(
             self,
@@ -61,24 +59,24 @@ class Workspace:
             tools=tuple({grant.name: grant for grant in (*self.tools, *tools)}.values()),
         )
 
-    def restricted(self, *, deny: Iterable[str] = (), read_only: bool = False) -> "Workspace":
+    def restricted(self, *, deny: Iterable[str] = (), read_only: bool = False) -> Workspace:
         rules = self.place.rules
         stricter = attrs.evolve(
             rules, deny=(*rules.deny, *_patterns(deny, self.place.root)), read_only=rules.read_only or read_only
         )
         return attrs.evolve(self, place=attrs.evolve(self.place, rules=stricter))
 
-    def for_child(self) -> "Workspace":
+    def for_child(self) -> Workspace:
         commands, tools = (tuple(g for g in grants if g.inheritable) for grants in (self.commands, self.tools))
         return attrs.evolve(self, commands=commands, tools=tools)
 
-    def moved_to(self, folder: Path, readable: Iterable[str] = ()) -> "Workspace":
+    def moved_to(self, folder: Path, readable: Iterable[str] = ()) -> Workspace:
         root = PurePosixPath(folder := folder.resolve())
         place = Place(root, root / self.place.cwd.relative_to(self.place.root), self.place.rules, tuple(readable))
         return attrs.evolve(self, files=LocalFiles(folder), place=place)
 
     @contextmanager
-    def copied(self) -> Iterator["Workspace"]:
+    def copied(self) -> Iterator[Workspace]:
         """One to spoil: nothing done to it reaches this one."""
         if self.place.rules.read_only:
             yield self

@@ -40,7 +40,7 @@ class SpecError(InputError, ValueError):
     """A `ValueError` too, so that a model that wrote the spec is told."""
 
     @classmethod
-    def of(cls, source: str, error: Exception) -> "SpecError":
+    def of(cls, source: str, error: Exception) -> SpecError:
         return cls(f"{one_line(source, 80)!r} failed: {one_line(repr(error), 120)}")
 
 

@@ -17,7 +17,7 @@ Luck = list[list[float]]
 """For each place where the spec draws, a uniform number for each step."""
 Turn = tuple[list[str], bool, Callable[[], tuple[Any, ...]]]
 """What was said, whether it is over, and the results so far."""
-Play = Generator[Turn, tuple[str, Sequence[Any] | None], None]
+Play = Generator[Turn, tuple[str, Sequence[Any] | None]]
 
 
 class Program:

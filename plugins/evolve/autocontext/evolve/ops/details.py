@@ -31,7 +31,7 @@ class Step:
     change: str
 
     @classmethod
-    def of(cls, one: Generation) -> "Step":
+    def of(cls, one: Generation) -> Step:
         score, before = (one.score, one.parent_score) if one.pairs else (None, None)
         change = one.veto or " ".join(edit.summary for edit in one.edits or one.dropped)
         return cls(one.number, one.proposer, one.decision, score, before, one.pairs, one.calls, clip(change, 600))

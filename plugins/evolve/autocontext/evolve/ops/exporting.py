@@ -111,7 +111,7 @@ def _holds(path: Path, form: Format) -> bool:
         if form == "package":
             return bool(Package.of(json.loads(read_text(path)), "").autoctx)
         return form == "bundle" and bool(Bundle.read(path))
-    except (InputError, ValueError, RecursionError):
+    except InputError, ValueError, RecursionError:
         return False
 
 

@@ -65,7 +65,7 @@ def timeline_of(outcome: Outcome) -> tuple[Json, ...]:
     """A trace that is a JSON list of objects is one already."""
     try:
         found = json.loads(outcome.trace)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         found = None
     if isinstance(found, list) and all(isinstance(event, dict) for event in found):
         return tuple(found)

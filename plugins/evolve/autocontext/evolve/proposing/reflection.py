@@ -3,8 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import TypeVar
+from itertools import batched, islice
 
 import attrs
 
@@ -27,7 +26,6 @@ from autocontext.models import Message
 from autocontext.scenario import input_text
 from autocontext.text import abridge, clip, normalise, one_line
 
-T = TypeVar("T")
 FAILURES_PER_LESSON = 3
 FAILURES_PER_REWRITE = 6
 MOST_STANDING_LESSONS = 24
@@ -55,7 +53,7 @@ async def lessons(brief: Brief) -> list[Proposal] | None:
     setbacks = sum(generation.proposer == "lessons" and not generation.adopted for generation in brief.history)
     if setbacks % 4 == 3:
         failures = await _by_cause(brief, failures)
-    groups = [failures[start : start + FAILURES_PER_LESSON] for start in range(0, len(failures), FAILURES_PER_LESSON)]
+    groups = list(batched(failures, FAILURES_PER_LESSON, strict=False))
     background, kind = _background(brief, "coach"), PlacedLesson if brief.components else Lesson
 
     async def coach(group: Sequence[Failure]) -> Lesson | None:
@@ -137,7 +135,7 @@ async def _by_cause(brief: Brief, failures: list[Failure]) -> list[Failure]:
     return failures
 
 
-async def _consult(
+async def _consult[T](
     brief: Brief, role: str, background: str, failures: Sequence[Failure], kind: type[T], **longest: int
 ) -> T | None:
     cases = "\n".join(_shown(number, failure) for number, failure in enumerate(failures, 1))

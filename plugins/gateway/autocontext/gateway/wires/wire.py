@@ -34,7 +34,7 @@ class Slot(NamedTuple):
         return str(self.holder.get(self.key) or "")
 
     @classmethod
-    def first_text(cls, holder: Json, key: str) -> "Slot | None":
+    def first_text(cls, holder: Json, key: str) -> Slot | None:
         content = holder.get(key)
         if isinstance(content, list):
             return next((cls(part, "text") for part in content if "text" in part), None)

@@ -92,7 +92,7 @@ class Outcomes(Result):
     cost_usd: float | None
 
     @classmethod
-    def of(cls, scenario: str, runs: list[Entry], *, independent: bool = True) -> "Outcomes":
+    def of(cls, scenario: str, runs: list[Entry], *, independent: bool = True) -> Outcomes:
         scores = [run.score for run in runs]
         ends = mean_interval(scores) if independent and len(runs) > 1 else ()
         interval = tuple(min(max(end, 0.0), 1.0) for end in ends) or None
@@ -173,7 +173,7 @@ class _Runner(Listener):
     done: int = 0
 
     @classmethod
-    def of(cls, params: _Series, call: Call, total: int) -> "_Runner":
+    def of(cls, params: _Series, call: Call, total: int) -> _Runner:
         scenario = task_named(call.app, scenario_named(call, params.name or params.scenario)).name
         calls, usd = (
             params.max_calls or DEFAULT_MAX_CALLS,
