@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -140,3 +141,11 @@ def test_a_side_with_another_provider_is_not_given_the_key(kit, saved, stage, se
         True,
         False,
     )
+
+
+def test_a_design_keeps_nothing_that_was_cut_off_or_repeated(kit):
+    criteria = [{"good_answer": text} for text in ("It is warm.", "It is warm.", "x" * 299, "It is short.")]
+    drafts = iter(("Say sorry. " * 172, "Say sorry."))
+    kit.model(lambda request: json.dumps({"task_prompt": next(drafts), "criteria": criteria}))
+    spec = json.loads(Path(kit.json("new-scenario", "--description", "Apologies")["path"]).read_text())
+    assert (spec["task_prompt"], spec["judge_rubric"]) == ("Say sorry.", "- It is warm.\n- It is short.")

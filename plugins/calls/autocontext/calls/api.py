@@ -12,11 +12,12 @@ from autocontext.calls.prompting import request_of
 from autocontext.calls.roles import Roles
 from autocontext.calls.routes import Directory, ModelRef, Route, checked_key, checked_url
 from autocontext.calls.session import Session
-from autocontext.calls.structured import ask_for, ask_json, decoded
+from autocontext.calls.structured import LONGEST_BOUND, ask_for, ask_json, decoded, was_cut
 
 __all__ = [
     "DEFAULT_MAX_CALLS",
     "DEFAULT_MAX_COST",
+    "LONGEST_BOUND",
     "BatchOptions",
     "Bill",
     "Budget",
@@ -53,4 +54,5 @@ __all__ = [
     "route_to",
     "stages",
     "total_cost",
+    "was_cut",
 ]

@@ -8,16 +8,25 @@ from autocontext.models import Message, Model, Reply, Request
 from autocontext.records import Json, schema_of, structure
 from autocontext.text import clip, without_thinking
 
+LONGEST_BOUND = 1900
+"""llama.cpp drops a schema with a higher bound."""
+LONGEST_TOKEN = 12
+
 
 async def ask_for[T](model: Model, messages: Sequence[Message], kind: type[T], **limits: int | Sequence[str]) -> T:
     """Ask, twice at most, for an attrs record whose fields are all required.
 
     `limits` gives a field its choices or its greatest length; without one, a small model may loop until its tokens
-    run out. A field that comes back that long may have been cut.
+    run out. See `was_cut`.
     """
     schema = schema_of(kind)
     _bound(schema, limits)
     return await ask_json(model, messages, schema, lambda data: structure(data, kind), attempts=2)
+
+
+def was_cut(text: str, bound: int) -> bool:
+    """A server that holds a model to a bound stops it within a token of it. Others let it run on."""
+    return bound - LONGEST_TOKEN < len(text) <= bound
 
 
 def _bound(schema: Json, limits: dict[str, int | Sequence[str]]) -> None:

@@ -8,7 +8,7 @@ import attrs
 
 from autocontext import logs
 from autocontext.artifacts import Artifacts
-from autocontext.calls import Ceiling, Roles, Session, ask_for, fan_out
+from autocontext.calls import LONGEST_BOUND, Ceiling, Roles, Session, ask_for, fan_out, was_cut
 from autocontext.errors import AutoctxError, CallError, InputError
 from autocontext.evolve.drafting import Draft, Live, draft, goal_of, name_for, read_rubric
 from autocontext.evolve.options import Solve
@@ -117,7 +117,7 @@ async def _draft_files(call: Call, params: Solve, files: Files) -> None:
 async def _synthesise(model: Model, goal: str) -> tuple[str, list[str]]:
     """A rubric, and distinct inputs."""
     asked = Message("system", DESIGN), Message("user", f"Goal: {goal}")
-    design = await ask_for(model, asked, _Design, rubric=1800, kinds=KINDS_OF_CASE)
+    design = await ask_for(model, asked, _Design, rubric=LONGEST_BOUND, kinds=KINDS_OF_CASE)
 
     async def write(kind: str) -> tuple[str, ...]:
         asked = Message("system", WRITE), Message("user", f"Goal: {goal}\n\nKind of input: {kind}")
@@ -129,7 +129,7 @@ async def _synthesise(model: Model, goal: str) -> tuple[str, list[str]]:
 
     batches = await fan_out(write, design.kinds[:KINDS_OF_CASE], KINDS_OF_CASE)
     inputs = list({normalise(text): text.strip() for batch in batches for text in batch if text.strip()}.values())
-    if len(inputs) < FEWEST_CASES or not design.rubric.strip():
+    if len(inputs) < FEWEST_CASES or not design.rubric.strip() or was_cut(design.rubric, LONGEST_BOUND):
         raise AutoctxError(
             f"{model.name} could not draft a rubric and {FEWEST_CASES} different cases (it wrote {len(inputs)}). "
             "Give --data, or use a stronger model as the architect."

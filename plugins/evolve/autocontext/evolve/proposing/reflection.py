@@ -8,7 +8,7 @@ from itertools import batched, islice
 import attrs
 
 from autocontext import logs
-from autocontext.calls import ask_for, fan_out
+from autocontext.calls import LONGEST_BOUND, ask_for, fan_out, was_cut
 from autocontext.context import Edit
 from autocontext.errors import CallError
 from autocontext.evolve.proposing import BROAD, Brief, Failure, Proposal
@@ -36,8 +36,6 @@ LESSON_LENGTHS = range(12, 800)
 SHORTEST_USEFUL_TOKENS = 12
 WORDS_PER_TOKEN = 0.6
 LONGEST_DIAGNOSIS = 800
-LONGEST_BOUND = 1900
-"""llama.cpp refuses a schema with a higher bound."""
 LONGEST_SHOWN = 3000
 DEAD_ENDS_SHOWN = 5
 DEAD_ENDS_CHECKED = 200
@@ -76,6 +74,7 @@ async def lessons(brief: Brief) -> list[Proposal] | None:
         text = " ".join(reply.lesson.split()) if reply else ""
         if (
             not (text and reply and len(reply.lesson) in LESSON_LENGTHS)
+            or was_cut(reply.lesson, LESSON_LENGTHS.stop)
             or normalise(text) in known
             or _is_copied(brief, text, group)
         ):
@@ -111,7 +110,7 @@ async def rewrite(brief: Brief) -> list[Proposal] | None:
     kind: type[Rewrite | PlacedRewrite] = PlacedRewrite if brief.components else Rewrite
     reply = await _consult(brief, "architect", _background(brief, "architect"), failures, kind, **bound)
     name = reply.component if isinstance(reply, PlacedRewrite) else ""
-    if not reply or name not in targets or len(reply.instruction) in bound.values():
+    if not reply or name not in targets or (short and was_cut(reply.instruction, LONGEST_BOUND)):
         return []
     old, text = targets[name], reply.instruction.strip()
     lost_placeholders = old.component and not all(found in text for found in _PLACEHOLDER.findall(old.text))

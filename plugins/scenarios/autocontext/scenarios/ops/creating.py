@@ -7,7 +7,7 @@ from typing import Literal
 import attrs
 
 from autocontext.artifacts import Artifacts
-from autocontext.calls import Ceiling, ModelOptions, Roles, Session, ask_for, ask_json
+from autocontext.calls import LONGEST_BOUND, Ceiling, ModelOptions, Roles, Session, ask_for, ask_json, was_cut
 from autocontext.errors import InputError
 from autocontext.evolve import Runs
 from autocontext.files import read_yaml
@@ -37,10 +37,11 @@ Family = Literal[
 ]
 TEMPLATES = SHIPPED.with_name("templates")
 MOST_CALLS = 8
+MOST_CRITERIA, LONGEST_CRITERION = 6, 300
 DESIGN_TASK = """\
 You design one exercise that tests what is described. Write the task in full, with all the material that it needs \
-and concrete details, so that it can be done with nothing else at hand. Then write a rubric by which a judge can \
-score an answer from 0 to 1, demanding enough that a mediocre one gets about 0.5."""
+and concrete details, so that it can be done with nothing else at hand. Do not do it yourself. Then list what a \
+judge should look for in an answer, one sentence each, demanding enough that a mediocre one meets about half."""
 DESIGN_SPEC = """\
 You design a scenario that tests what is described, as a JSON spec with the same keys as the example below. Its \
 score must depend on what the player does, and doing nothing must score badly. Expressions are Python's, without \
@@ -70,9 +71,27 @@ class Created(Result):
 
 
 @attrs.frozen
+class _Criterion:
+    good_answer: str
+
+
+@attrs.frozen
 class _Exercise:
+    """The rubric is a list because, given free text, a small model repeats itself until its tokens run out."""
+
     task_prompt: str
-    judge_rubric: str
+    criteria: tuple[_Criterion, ...]
+
+    def __attrs_post_init__(self) -> None:
+        if not self.task_prompt.strip() or was_cut(self.task_prompt, LONGEST_BOUND):
+            raise ValueError("it needs a short task_prompt")
+        if not self.rubric:
+            raise ValueError("it needs short criteria")
+
+    @property
+    def rubric(self) -> str:
+        whole = (one.good_answer.strip() for one in self.criteria if not was_cut(one.good_answer, LONGEST_CRITERION))
+        return "\n".join(f"- {text}" for text in dict.fromkeys(whole) if text)
 
 
 async def create(params: Create, call: Call) -> Created:
@@ -110,8 +129,13 @@ async def _designed(params: Create, call: Call) -> AgentTask | Game | World:
         call.listener.say(f"{model.ref} designs it. The ceiling is {session.budget.ceiling}.{note}")
         if params.family != "agent_task":
             return await _spec(model, params)
-        found = await ask_for(model, (Message("system", DESIGN_TASK), Message("user", params.description)), _Exercise)
-    return AgentTask.of(attrs.asdict(found) | {"description": params.description, "max_rounds": 3})
+        asked = Message("system", DESIGN_TASK), Message("user", params.description)
+        found = await ask_for(
+            model, asked, _Exercise, task_prompt=LONGEST_BOUND, criteria=MOST_CRITERIA, good_answer=LONGEST_CRITERION
+        )
+    return AgentTask(
+        task_prompt=found.task_prompt, judge_rubric=found.rubric, description=params.description, max_rounds=3
+    )
 
 
 async def _spec(model: Model, params: Create) -> AgentTask | Game | World:
