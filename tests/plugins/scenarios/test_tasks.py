@@ -144,7 +144,7 @@ def test_a_side_with_another_provider_is_not_given_the_key(kit, saved, stage, se
 
 
 def test_a_design_keeps_nothing_that_was_cut_off_or_repeated(kit):
-    criteria = [{"good_answer": text} for text in ("It is warm.", "It is warm.", "x" * 299, "It is short.")]
+    criteria = [{"question": text} for text in ("It is warm.", "It is warm.", "x" * 299, "It is short.")]
     drafts = iter(("Say sorry. " * 172, "Say sorry."))
     kit.model(lambda request: json.dumps({"task_prompt": next(drafts), "criteria": criteria}))
     spec = json.loads(Path(kit.json("new-scenario", "--description", "Apologies")["path"]).read_text())

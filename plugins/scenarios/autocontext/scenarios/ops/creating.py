@@ -40,8 +40,9 @@ MOST_CALLS = 8
 MOST_CRITERIA, LONGEST_CRITERION = 6, 300
 DESIGN_TASK = """\
 You design one exercise that tests what is described. Write the task in full, with all the material that it needs \
-and concrete details, so that it can be done with nothing else at hand. Do not do it yourself. Then list what a \
-judge should look for in an answer, one sentence each, demanding enough that a mediocre one meets about half."""
+and concrete details, so that it can be done with nothing else at hand. Do not do it yourself. Then list the \
+questions that a judge should ask of an answer, each starting "Does it" and to be answered yes by a good one. Make them \
+demanding enough that a mediocre answer meets about half."""
 DESIGN_SPEC = """\
 You design a scenario that tests what is described, as a JSON spec with the same keys as the example below. Its \
 score must depend on what the player does, and doing nothing must score badly. Expressions are Python's, without \
@@ -72,7 +73,7 @@ class Created(Result):
 
 @attrs.frozen
 class _Criterion:
-    good_answer: str
+    question: str
 
 
 @attrs.frozen
@@ -90,7 +91,7 @@ class _Exercise:
 
     @property
     def rubric(self) -> str:
-        whole = (one.good_answer.strip() for one in self.criteria if not was_cut(one.good_answer, LONGEST_CRITERION))
+        whole = (one.question.strip() for one in self.criteria if not was_cut(one.question, LONGEST_CRITERION))
         return "\n".join(f"- {text}" for text in dict.fromkeys(whole) if text)
 
 
@@ -129,9 +130,9 @@ async def _designed(params: Create, call: Call) -> AgentTask | Game | World:
         call.listener.say(f"{model.ref} designs it. The ceiling is {session.budget.ceiling}.{note}")
         if params.family != "agent_task":
             return await _spec(model, params)
-        asked = Message("system", DESIGN_TASK), Message("user", params.description)
+        asked = Message("system", DESIGN_TASK), Message("user", f"Design an exercise for: {params.description}")
         found = await ask_for(
-            model, asked, _Exercise, task_prompt=LONGEST_BOUND, criteria=MOST_CRITERIA, good_answer=LONGEST_CRITERION
+            model, asked, _Exercise, task_prompt=LONGEST_BOUND, criteria=MOST_CRITERIA, question=LONGEST_CRITERION
         )
     return AgentTask(
         task_prompt=found.task_prompt, judge_rubric=found.rubric, description=params.description, max_rounds=3
