@@ -41,8 +41,8 @@ MOST_CRITERIA, LONGEST_CRITERION = 6, 300
 DESIGN_TASK = """\
 You design one exercise that tests what is described. Write the task in full, with all the material that it needs \
 and concrete details, so that it can be done with nothing else at hand. Do not do it yourself. Then list the \
-questions that a judge should ask of an answer, each starting "Does it" and to be answered yes by a good one. Make them \
-demanding enough that a mediocre answer meets about half."""
+questions that a judge should ask of an answer, each starting "Does it" and to be answered yes by a good one. Make \
+them demanding enough that a mediocre answer meets about half."""
 DESIGN_SPEC = """\
 You design a scenario that tests what is described, as a JSON spec with the same keys as the example below. Its \
 score must depend on what the player does, and doing nothing must score badly. Expressions are Python's, without \
