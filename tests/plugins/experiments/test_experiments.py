@@ -236,8 +236,8 @@ def test_the_loop_speeds_up_a_slow_script_until_its_file_is_deleted(kit, stage, 
 
 
 def test_the_hooks_block_a_stop_only_while_the_experiment_is_on(kit, begun):
-    def answer(event):
-        given = json.dumps({"hook_event_name": event, "cwd": str(kit.folder)})
+    def answer(event, folder="."):
+        given = json.dumps({"hook_event_name": event, "cwd": str(kit.folder / folder)})
         return subprocess.run(
             [sys.executable, "-m", "autocontext", "experiment", "hook"],
             input=given,
@@ -247,6 +247,7 @@ def test_the_hooks_block_a_stop_only_while_the_experiment_is_on(kit, begun):
         ).stdout
 
     assert json.loads(answer("Stop"))["decision"] == "block"
+    assert "delete ../.autoresearch-active" in answer("Stop", "src")
     assert "Try 100" in json.loads(answer("SessionStart"))["hookSpecificOutput"]["additionalContext"]
     (kit.folder / "autoresearch.md").unlink()
     assert answer("Stop") == ""
@@ -321,3 +322,37 @@ def test_a_metric_line_is_never_replaced_by_the_clock(line, figure):
         return Finished(0, line, "", None)
 
     assert asyncio.run(Measure("bench", "p95-wait", "ms").take(run)).metric == figure
+
+
+def test_a_run_with_no_figure_is_not_shown_as_one_that_measured_zero(kit, begun):
+    attempt(kit, "none", "crash")
+    attempt(kit, "none", "discard")
+    assert "at 0" in attempt(kit, 0, "discard").stdout
+    assert [run["metric"] for run in kit.json("experiment", "dashboard")["runs"]] == [100, None, None, 0]
+    rows = kit.run("experiment", "dashboard").stdout.splitlines()[-4:]
+    assert [row.split()[2] for row in rows] == ["100", "-", "-", "0"]
+    assert [line["metric"] for line in logged(kit)[1:]] == [100, 0, 0, 0]
+
+
+def test_the_loops_runs_are_apart_from_those_made_by_hand(kit, stage, begun):
+    def shown(*options):
+        found = kit.json("experiment", "dashboard", *options)
+        return found["branch"], [run["metric"] for run in found["runs"]]
+
+    stage.configure(kit)
+    stage.edit({"src/size": "50"})
+    branch = kit.json("experiment", "loop", "--sandbox", "none", "--max-steps", 1)["branch"]
+    assert (shown(), shown("--by", "hand")) == ((branch, [100, 50]), ("", [100]))
+    assert kit.json("experiment", "run")["best"] == 100
+    kit.json("experiment", "log", "--status", "discard", "--description", "Nothing.")
+    assert (shown(), shown("--by", "loop")) == (("", [100, 100]), (branch, [100, 50]))
+    assert "--by loop" in kit.run("experiment", "dashboard").stdout
+
+
+def test_an_experiment_is_found_from_a_subfolder_of_its_repository(kit, begun, monkeypatch):
+    monkeypatch.chdir(kit.folder / "src")
+    assert kit.json("experiment", "dashboard")["best"] == 100
+    assert "The experiment is in" in kit.run("experiment", "run").stderr
+    git("init")
+    assert kit.json("experiment", "dashboard")["config"] is None
+    monkeypatch.chdir(kit.folder)

@@ -208,9 +208,11 @@ class Desk:
 
 
 @asynccontextmanager
-async def desk_for(call: Call) -> AsyncIterator[Desk]:
+async def desk_for(call: Call, *, beginning: bool = False) -> AsyncIterator[Desk]:
     """One command at a time may work at it."""
     files = Files.around(call.app.settings.cwd)
+    if not beginning and (nearest := Files.nearest(call.app.settings.cwd)) != files:
+        raise InputError(f"The experiment is in {nearest.folder}. Run this there.")
     git = await Git.around(files.folder)
     state_file = Path(
         await git.line("rev-parse", "--absolute-git-dir"),

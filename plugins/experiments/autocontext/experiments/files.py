@@ -44,6 +44,14 @@ class Files:
             raise InputError(f"The workingDir in {cls(folder).path('settings')} leads out of {folder}.")
         return cls(moved)
 
+    @classmethod
+    def nearest(cls, folder: Path) -> Files:
+        """Around that folder or, if it has no log, around the next one up in its repository that has."""
+        upwards = [folder, *folder.parents]
+        top = next((depth for depth, place in enumerate(upwards) if (place / ".git").exists()), 0)
+        found = (files for files in map(cls.around, upwards[: top + 1]) if files.path("log").exists())
+        return next(found, cls.around(folder))
+
     def name(self, role: str) -> str:
         return _NAMES[role][any((self.folder / _NAMES[sign][1]).exists() for sign in ("log", "manifest", "settings"))]
 

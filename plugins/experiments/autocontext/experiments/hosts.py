@@ -28,17 +28,21 @@ def hook() -> None:
     # A hook that fails must never be what keeps an agent from stopping.
     with suppress(AutoctxError, OSError, ValueError, LookupError, TypeError):
         event = json.load(sys.stdin)
-        if answer := _answer(event["hook_event_name"], Files.around(Path(event["cwd"]))):
+        if answer := _answer(event["hook_event_name"], Path(event["cwd"])):
             click.echo(json.dumps(answer))
 
 
-def _answer(event: str, files: Files) -> Json | None:
+def _answer(event: str, cwd: Path) -> Json | None:
+    files = Files.nearest(cwd)
     journal = Journal.read(files.path("log"))
     if not files.active or (files.most_runs and len(journal.current) >= files.most_runs):
         return None
-    manifest, ideas = files.name("manifest"), files.name("ideas")
+    manifest, ideas, active = (
+        path.relative_to(cwd.resolve(), walk_up=True)
+        for path in (files.path("manifest"), files.path("ideas"), files.folder / ACTIVE)
+    )
     if event == "Stop":
-        ending = f"If the user has asked you to stop, or nothing is left to try, delete {ACTIVE} first."
+        ending = f"If the user has asked you to stop, or nothing is left to try, delete {active} first."
         return {
             "decision": "block",
             "reason": f"The experiment is not over. Try the next idea: see {manifest} and {ideas}. {ending}",

@@ -31,11 +31,13 @@ class Config:
 class Entry:
     run: int
     commit: str
-    metric: float
+    metric: float | None
     metrics: dict[str, float]
     status: Outcome
     description: str
     segment: int
+    branch: str
+    """That of the loop which made it. One made by hand has none."""
 
 
 @attrs.define
@@ -44,6 +46,8 @@ class Journal:
     config: Config | None = None
     segment: int = 0
     entries: list[Entry] = attrs.Factory(list)
+    branch: str = ""
+    """Whose runs count. A loop's gains are not in the user's files, so neither is measured against the other."""
 
     @classmethod
     def read(cls, path: Path) -> Journal:
@@ -53,27 +57,35 @@ class Journal:
         return journal
 
     @property
-    def current(self) -> list[Entry]:
+    def in_segment(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.segment == self.segment]
 
     @property
-    def baseline(self) -> Entry | None:
-        return next((entry for entry in self.current if entry.status == "keep"), None)
+    def current(self) -> list[Entry]:
+        return [entry for entry in self.in_segment if entry.branch == self.branch]
 
     @property
-    def best(self) -> Entry | None:
+    def baseline(self) -> float | None:
+        return next(iter(self._kept), None)
+
+    @property
+    def best(self) -> float | None:
         choose = max if self.config and self.config.direction == "higher" else min
-        return choose((e for e in self.current if e.status == "keep"), key=lambda entry: entry.metric, default=None)
+        return choose(self._kept, default=None)
+
+    @property
+    def _kept(self) -> list[float]:
+        return [entry.metric for entry in self.current if entry.status == "keep" and entry.metric is not None]
 
     @property
     def confidence(self) -> float | None:
         """The gain in median absolute deviations. It only advises."""
-        figures, best = [entry.metric for entry in self.current if entry.metric > 0], self.best
-        if len(figures) < 3 or not (best and (baseline := self.baseline)) or best.metric == baseline.metric:
+        figures = [entry.metric for entry in self.current if entry.metric and entry.metric > 0]
+        if len(figures) < 3 or (best := self.best) is None or (baseline := self.baseline) is None or best == baseline:
             return None
         middle = median(figures)
         deviation = median(abs(figure - middle) for figure in figures)
-        return abs(best.metric - baseline.metric) / deviation if deviation else None
+        return abs(best - baseline) / deviation if deviation else None
 
     def configure(self, config: Config) -> None:
         """After any run, this opens a new segment."""
@@ -84,16 +96,19 @@ class Journal:
     def add(
         self,
         commit: str,
-        metric: float,
+        metric: float | None,
         metrics: dict[str, float],
         status: Outcome,
         description: str,
         asi: Json | None = None,
     ) -> Entry:
         number = max((entry.run for entry in self.entries), default=0) + 1
-        self.entries.append(entry := Entry(number, commit[:7], metric, metrics, status, description, self.segment))
-        later = {"timestamp": int(1000 * time.time()), "confidence": self.confidence, **({"asi": asi} if asi else {})}
-        self._write(attrs.asdict(entry) | later)
+        entry = Entry(number, commit[:7], metric, metrics, status, description, self.segment, self.branch)
+        self.entries.append(entry)
+        # pi writes 0 for no figure, so a true 0 is marked.
+        line = attrs.asdict(entry) | {"metric": metric or 0.0, "timestamp": int(1000 * time.time())}
+        optional = {"branch": line.pop("branch"), "measured": metric == 0, "asi": asi}
+        self._write(line | {"confidence": self.confidence} | {key: value for key, value in optional.items() if value})
         return entry
 
     def _write(self, line: Json) -> None:
@@ -108,17 +123,20 @@ class Journal:
             )
         elif _is_number(line.get("run")):
             others = line["metrics"] if isinstance(line.get("metrics"), dict) else {}
-            status: Any = line.get("status")
+            status: Any = line["status"] if line.get("status") in get_args(Outcome) else "keep"
+            figure: Any = line.get("metric")
+            measured = _is_number(figure) and (figure or status == "keep" or line.get("measured"))
             self.config = self.config or Config()
             self.entries.append(
                 Entry(
                     int(line["run"]),
                     str(line.get("commit") or ""),
-                    float(line["metric"]) if _is_number(line.get("metric")) else 0.0,
+                    float(figure) if measured else None,
                     {name: float(value) for name, value in others.items() if _is_number(value)},
-                    status if status in get_args(Outcome) else "keep",
+                    status,
                     str(line.get("description") or ""),
                     self.segment,
+                    str(line.get("branch") or ""),
                 )
             )
 

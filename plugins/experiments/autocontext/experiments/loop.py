@@ -17,7 +17,7 @@ from autocontext.text import one_line
 
 @attrs.frozen(kw_only=True)
 class Loop(Working):
-    fresh: bool = param("Start a new branch and segment, and not from where the last loop stopped.", False)
+    fresh: bool = param("Start a new branch, and not from where the last loop stopped.", False)
 
 
 async def loop(params: Loop, call: Call) -> Status:
@@ -33,6 +33,7 @@ async def loop(params: Loop, call: Call) -> Status:
         mission = known.get(desk.state.mission)
         if params.fresh or not mission or mission.extras != _scripts(desk):
             mission = await _begin(call, params, desk, journal.config)
+        journal.branch = mission.branch
         steps = mission.spent.steps + (params.max_steps or files.most_runs or USUAL_STEPS)
         allowance = attrs.evolve(params.over(mission.allowance), max_steps=steps)
         missions.change(
@@ -64,8 +65,6 @@ async def _begin(call: Call, params: Loop, desk: Desk, config: Config) -> Missio
         scope=tuple(desk.scope),
         extras=_scripts(desk),
     )
-    if desk.journal.current:
-        desk.journal.configure(config)
     desk.save(mission=mission.id)
     return mission
 
@@ -89,7 +88,7 @@ def _log(journal: Journal, step: Step) -> None:
         notes = {"verdict": one_line(verdict.said, 300)}
         journal.add(
             step.commit,
-            (reading and reading.metric) or 0.0,
+            reading.metric if reading else None,
             reading.metrics if reading else {},
             status,
             description,

@@ -85,7 +85,7 @@ class Ran(Result):
 class Logged(Result):
     run: int
     status: Outcome
-    metric: float
+    metric: float | None
     commit: str
     confidence: float | None
     files: tuple[str, ...]
@@ -93,13 +93,13 @@ class Logged(Result):
     notes: tuple[str, ...]
 
     def render(self) -> str:
-        figure = f"at {self.metric:g}" if self.metric or self.status == "keep" else "with no figure"
+        figure = "with no figure" if self.metric is None else f"at {self.metric:g}"
         return "\n".join([f"Run {self.run}: {self.status}, {figure}.", *self.notes])
 
 
 async def init(params: Init, call: Call) -> Said:
     """Call it before changing anything, and again only for a new metric or benchmark, which opens a new segment."""
-    async with desk_for(call) as desk:
+    async with desk_for(call, beginning=True) as desk:
         files, listed = desk.files, "".join(f"- `{path}`\n" for path in params.scope)
         aim = f"Make {params.metric_name} {params.direction}."
         texts = {
@@ -146,7 +146,7 @@ async def run(params: Run, call: Call) -> Ran:
         metrics=reading.metrics,
         duration_seconds=round(reading.seconds, 3),
         checks_passed=not broken if checked else None,
-        best=journal.best.metric if journal.best else None,
+        best=journal.best,
         output=reading.output + (f"\n\nThe checks:\n{told(checked)}" if checked and broken else ""),
     )
 
@@ -158,7 +158,7 @@ async def log(params: Log, call: Call) -> Logged:
         _config(desk)
         desk.require_inside(params.files)
         last, journal, (paths, others) = desk.state.last, desk.journal, await desk.changes(params.files)
-        metric, notes, status = (last and last.reading.metric) or 0.0, [], params.status
+        metric, notes, status = last.reading.metric if last else None, [], params.status
         if status == "keep":
             notes.append(await _require_better(desk, paths))
             await desk.commit(
@@ -177,7 +177,7 @@ async def log(params: Log, call: Call) -> Logged:
             await desk.git.line("rev-parse", "HEAD"), metric, metrics, status, params.description, params.asi
         )
         desk.save(last=None)
-    notes += [f"The measured figure was logged, not {params.metric:g}."] if params.metric not in (None, metric) else []
+    notes += [f"What was measured is logged, not {params.metric:g}."] if params.metric not in (None, metric) else []
     missed = [name for name in params.files if not any(map(matches_any(desk.rooted([name])), paths))]
     notes += [f"Not touched, as unchanged, missing or ignored by git: {_named(missed)}."] if missed else []
     notes += [f"Left alone, as out of scope: {_named(others)}."] if others else []
@@ -192,7 +192,7 @@ async def _require_better(desk: Desk, paths: Sequence[str]) -> str:
         raise InputError(
             f"Keep is refused: the {'checks' if last.checks_failed else 'benchmark'} failed. Log it as {fitting}."
         )
-    if not desk.journal.baseline:
+    if desk.journal.baseline is None:
         return "This is the baseline."
     incumbent, paths = (await desk.incumbent(), paths) if paths else await _committed_by_hand(desk)
     if not paths:
