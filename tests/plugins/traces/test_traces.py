@@ -342,3 +342,12 @@ def test_a_correction_is_masked_by_its_keys_and_na_is_not_guessed_at(kit):
     assert b"Annika" not in everything_stored(kit)
     kit.write("said.csv", f"trace_id,correction\n{second},N/A\n")
     assert "line 2: is N/A the right reply?" in kit.run("traces", "feedback", "--file", "said.csv").stderr
+
+
+@pytest.mark.parametrize("command", ["export", "dataset"])
+def test_a_file_is_not_written_under_another_formats_name(kit, command):
+    stored(kit, trace(feedback_refs=[given_feedback("thumbs", score=1)]))
+    for name in ("out.csv", "out.XLSX", "out.json", "out.jsonl.gz"):
+        assert ("ends in .jsonl" in kit.run("traces", command, "-o", name).stderr, Path(name).exists()) == (True, False)
+    kit.json("traces", command, "-o", "out.NDJSON")
+    assert len(lines_of(Path("out.NDJSON"))) == 1

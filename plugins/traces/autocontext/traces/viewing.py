@@ -159,12 +159,14 @@ async def stats(params: Selection, call: Call) -> Stats:
 
 @attrs.frozen(kw_only=True)
 class ToFile(Selection):
-    output: Path = param("The file to write.", flags=("--output", "-o"))
+    output: Path = param("The .jsonl file to write.", flags=("--output", "-o"))
     force: bool = param("Replace it if it exists.", False)
     no_redact: bool = param("Leave in what was stored unredacted.", False)
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
+        if self.output.suffix.lower() not in ("", ".jsonl", ".ndjson"):
+            raise InputError(f"This writes JSON lines, not {self.output.suffix}. Give a name that ends in .jsonl.")
         if self.output.exists() and not self.force:
             raise InputError(f"{self.output} exists. Choose another name, or add --force.")
 
