@@ -3,12 +3,13 @@
 import re
 import shlex
 from collections.abc import Mapping
+from difflib import get_close_matches
 from statistics import fmean
 
 import attrs
 
 from autocontext.app import App
-from autocontext.calls import DEFAULT_MAX_CALLS, DEFAULT_MAX_COST, BatchOptions, total_cost
+from autocontext.calls import DEFAULT_MAX_CALLS, DEFAULT_MAX_COST, BatchOptions, Directory, total_cost
 from autocontext.errors import InputError
 from autocontext.evolve import Runs, run_share, scenario_named, task_named
 from autocontext.knowledge import TRIAL
@@ -34,6 +35,13 @@ _OUTRANKED = {
 }
 """The variables that each option leaves without effect."""
 _PLACES = ("RUNS_ROOT", "DB_PATH", "KNOWLEDGE_ROOT")
+_ROLES = ("COMPETITOR", "ANALYST", "COACH", "ARCHITECT", "JUDGE", "APP")
+_READ_BY_A_RUN = (
+    *(f"{role}_{part}" for role in _ROLES for part in ("PROVIDER", "MODEL", "BASE_URL", "API_KEY")),
+    *(f"AGENT_{part}" for part in ("PROVIDER", "DEFAULT_MODEL", "BASE_URL", "API_KEY", "COMMAND")),
+    *("PROVIDER", "PRESETS", "DISCOVER", "OFFLINE", "CONFIG_DIR", "CACHE_DIR", "PI_RPC_PERSISTENT"),
+    *("CONCURRENCY", "TIMEOUT", "ATTEMPTS", "GENERATIONS", "EMBEDDING_MODEL", "EXTENSIONS", "EXTENSION_FAIL_FAST"),
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -138,6 +146,7 @@ async def ab_test(params: Compare, call: Call) -> Comparison:
     series = _Runner.of(params, call, 2 * params.runs)
     sides = [_settings(text) for text in (params.baseline, params.treatment)]
     for options, variables in sides:
+        _require_known(call.app, variables)
         given = {**series.options, **options}
         given.setdefault("model", str(given.get("provider", "")).partition(":")[2])
         for option in filter(given.get, _OUTRANKED):
@@ -240,6 +249,21 @@ class _Runner(Listener):
             report.cost_usd,
             report.stand_in,
             report.stop_reason == "budget",
+        )
+
+
+def _require_known(app: App, variables: Mapping[str, str]) -> None:
+    """One that nothing reads would leave the two sides the same."""
+    known = {PREFIX + name for name in _READ_BY_A_RUN}
+    for backend in Directory(app).backends.values():
+        known |= {*backend.key_variables, *backend.url_variables, *backend.model_variables}
+    for name in sorted(variables.keys() - known - app.settings.environ.keys()):
+        endings = [one.removeprefix(PREFIX) for one in known if one.startswith(PREFIX)]
+        near = get_close_matches(name.removeprefix(PREFIX).upper(), endings, 1)
+        guess = f" Did you mean {PREFIX}{near[0]}?" if near else ""
+        raise InputError(
+            f"No run reads {name!r}, so the sides would not differ by it.{guess} "
+            "If a preset or your own code reads it, export it first."
         )
 
 
