@@ -150,6 +150,32 @@ def test_a_second_file_may_name_its_columns_otherwise_or_have_no_answers(kit):
     assert pairs(Dataset.like(kit.write("b.csv", "message,sent\na,monday\n"), known)) == [("a", None)]
 
 
+@pytest.mark.parametrize(
+    ("text", "inputs"),
+    [
+        ("Where is it?", ["Where is it?"]),
+        ("No, I paid\r\nHello\r\nWell, yes; a, b\r\n", ["No, I paid", "Hello", "Well, yes; a, b"]),
+        ('"Late" again\nHi\nBye\nquestion\nTotal', ['"Late" again', "Hi", "Bye", "question", "Total"]),
+        ('"Well, yes"\n"Two\nlines"\nHi', ["Well, yes", "Two\nlines", "Hi"]),
+        ("Question, if I may ask one\nHi", ["Question, if I may ask one", "Hi"]),
+        ("This week\n\nText\nHi\nBye", ["Hi", "Bye"]),
+        ("Week 1\nBy Ada\nDraft\nSecret\nbody;label\nHi;a", ["Hi"]),
+        ("ticket_id,blurb\n1,Hi\n2,Bye", ["Hi", "Bye"]),
+    ],
+)
+def test_further_inputs_need_no_header(kit, text, inputs):
+    cases = Dataset.like(kit.write("a.txt", text), Columns(("message",), "team")).cases
+    assert [case.inputs["message"] for case in cases] == inputs
+
+
+def test_a_sheet_of_inputs_needs_no_header_but_several_columns_do(kit):
+    known = Columns(("message",), "team")
+    sheet = kit.write("a.xlsx", saved(workbook(Rows=[["Hi"], ["Bye"]])))
+    assert pairs(Dataset.like(sheet, known)) == [("Hi", None), ("Bye", None)]
+    with pytest.raises(InputError, match="cannot tell which column"):
+        Dataset.like(kit.write("a.csv", "Hi,sales\nBye,billing\n"), known)
+
+
 CELL = st.text('ab,;|\t"\n é', min_size=1).map(str.strip).filter(bool)
 
 

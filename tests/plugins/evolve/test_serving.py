@@ -132,3 +132,10 @@ def test_a_file_with_no_answers_is_answered_and_not_scored(kit, solve):
 def test_reasoning_that_was_cut_off_is_no_answer(kit, solve):
     kit.model(lambda request: Reply("<think>It could be north", stop="truncated"))
     assert "used up its tokens" in kit.run(*solve, "--scorer", "contains").stderr
+
+
+def test_apply_answers_every_line_of_a_plain_list(kit, provider):
+    kit.write("list.txt", "Some bricks\nWell, cloth\n\nSome bricks\n")
+    answers = kit.json("apply", "depots", "--data", "list.txt")
+    assert (answers["lines"], answers["outputs"]) == ([1, 2, 4], ["south", "east", "south"])
+    assert "no header" in answers["notes"][0]

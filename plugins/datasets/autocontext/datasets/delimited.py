@@ -2,25 +2,55 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from autocontext.datasets.table import LOOK_AHEAD, MAX_CELL, Line, Table, from_grid, gather, header_position, recognised
+from autocontext.datasets.table import (
+    LOOK_AHEAD,
+    MAX_CELL,
+    Line,
+    Table,
+    from_grid,
+    gather,
+    has_header,
+    header_position,
+    recognised,
+)
 from autocontext.errors import InputError
 
 SEPARATORS = ",\t;|"
+EVEN_ROWS = 0.8
+"""The share of lines that must have the same number of cells, for a file with no known header to be a table."""
 
 
-def read_delimited(source: str, text: str, wanted: Collection[str]) -> Table:
+def read_delimited(source: str, text: str, wanted: Collection[str], listed: str = "") -> Table:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{source}, line {line} has a NUL character. Is it CSV, TSV, JSON, JSONL or xlsx?")
     # One more, so that the refusal comes from `gather`, with the limit in it.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL + 1))
+    if listed and not any(_is_table(source, text, separator, wanted) for separator in SEPARATORS):
+        return Table(source, (listed,), _items(source, text), headed=False)
     separator = max(SEPARATORS, key=lambda candidate: _fit(source, text, candidate, wanted))
     lines = _tab_separated(source, text) if separator == "\t" else gather(source, _lines(source, text, separator))
     return from_grid(source, lines, wanted)
+
+
+def _is_table(source: str, text: str, separator: str, wanted: Collection[str]) -> bool:
+    top = _top(source, text, separator)
+    widths = Counter(len(cells) for _, cells in top if any(map(str.strip, cells)))
+    even = any(width > 1 and rows >= EVEN_ROWS * widths.total() for width, rows in widths.items())
+    return even or has_header(gather(source, top), wanted)
+
+
+def _items(source: str, text: str) -> list[Line]:
+    """One a line, unless they are quoted as a spreadsheet saves a single column."""
+    with suppress(InputError):
+        if all(len(cells) <= 1 for _, cells in _lines(source, text, ",")):
+            return gather(source, _lines(source, text, ","))
+    return gather(source, enumerate(([line] for line in text.split("\n")), 1))
 
 
 def _tab_separated(source: str, text: str) -> list[Line]:
@@ -39,15 +69,19 @@ def _tab_separated(source: str, text: str) -> list[Line]:
 
 def _fit(source: str, text: str, separator: str, wanted: Collection[str]) -> tuple[int, bool, float]:
     """How well a separator explains the top of the file: by the names it finds, then by even rows."""
-    top: list[Line] = []
-    with suppress(InputError):
-        top += islice(_lines(source, text[:MAX_CELL], separator, strict=False), LOOK_AHEAD)
-    if not (lines := gather(source, top)):
+    if not (lines := gather(source, _top(source, text, separator))):
         return 0, False, 0
     start = header_position(lines, wanted)
     header = lines[start][1]
     even = sum(len(cells) == len(header) for _, cells in lines[start:]) / len(lines)
     return recognised(header, wanted), len(header) > 1, even
+
+
+def _top(source: str, text: str, separator: str) -> list[Line]:
+    top: list[Line] = []
+    with suppress(InputError):
+        top += islice(_lines(source, text[:MAX_CELL], separator, strict=False), LOOK_AHEAD)
+    return top
 
 
 def _lines(source: str, text: str, separator: str, *, strict: bool = True) -> Iterator[Line]:

@@ -24,8 +24,11 @@ _NO = ("", "false", "no", "n", "0")
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def read_table(source: Source, wanted: Iterable[str] = ()) -> Table:
-    """Read by content, whatever the file is called. Names in `wanted` help to find the header."""
+def read_table(source: Source, wanted: Iterable[str] = (), listed: str = "") -> Table:
+    """Read by content, whatever the file is called. Names in `wanted` help to find the header.
+
+    Given `listed`, a plain list with no header is read as a column of that name.
+    """
     if not isinstance(source, Path):
         return from_objects("data", enumerate(source, 1))
     keys = {column_key(name) for name in wanted if name}
@@ -37,12 +40,12 @@ def read_table(source: Source, wanted: Iterable[str] = ()) -> Table:
     if content.startswith(_ZIP):
         from autocontext.datasets.workbook import read_workbook
 
-        return read_workbook(str(path), content, sheet, keys)
+        return read_workbook(str(path), content, sheet, keys, listed)
     text = decode(content, path)
     suffix = path.suffix.lower()
     if suffix in (".json", ".jsonl", ".ndjson") or "".join(text[:200].split()).startswith(('{"', '[{"')):
         return read_json(str(path), text)
-    return read_delimited(str(path), text, keys)
+    return read_delimited(str(path), text, keys, listed)
 
 
 def sheets_of(path: Path) -> dict[str, Callable[[], Table]]:
@@ -78,12 +81,13 @@ class Dataset:
             inputs = {name: without_secrets(cells[place]) for name, place in places.items()}
             cases.append(Case(inputs, expected or None, number, group, category, mark.lower() not in _NO))
         empty = [case for case in cases if not any(case.inputs.values())]
-        return cls(table.source, columns, cases)._without("no input", empty)
+        notes = () if table.headed else (f"{table.source} has no header that names a column, so each row is an input.",)
+        return cls(table.source, columns, cases, notes)._without("no input", empty)
 
     @classmethod
     def like(cls, source: Source, columns: Columns, replaced_system: str = "") -> Dataset:
         """Read more cases of a kind that is already known."""
-        table = read_table(source, columns.named)
+        table = read_table(source, columns.named, columns.inputs[0] if len(columns.inputs) == 1 else "")
         found = cls.of(table, matching_columns(table, columns), columns.inputs)
         return found.with_conversations([replaced_system], new=False) if columns.conversation else found
 

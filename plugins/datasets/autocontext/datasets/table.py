@@ -15,6 +15,7 @@ MAX_CELL = 1_000_000
 LOOK_AHEAD = 200
 """Rows that are examined to find the separator and the header."""
 MOST_TITLE_ROWS = 20
+MOST_WORDS_IN_A_NAME = 3
 
 Line = tuple[int, Sequence[str]]
 """A row's number in its file, and its cells."""
@@ -26,6 +27,7 @@ class Table:
     columns: tuple[str, ...]
     rows: Sequence[Line]
     """Each has exactly one cell for each column."""
+    headed: bool = True
 
 
 def gather(source: str, lines: Iterable[Line]) -> list[Line]:
@@ -75,6 +77,15 @@ def _unlike_values(cells: Sequence[str], held: Counter[tuple[int, str]]) -> Sequ
     if recognised(cells, ()) == len(cells):
         return cells
     return [cell for at, cell in enumerate(cells) if held[at, cell] == 1 and cell.lower() not in ("no", "a")]
+
+
+def has_header(lines: Sequence[Line], wanted: Collection[str]) -> bool:
+    """Whether a row at the top names columns. One familiar word counts only in the first three."""
+    for position, (_, cells) in enumerate(lines[:MOST_TITLE_ROWS]):
+        named = recognised((cell for cell in cells if cell.lower() not in ("no", "a")), wanted)
+        if named > 1 or (named and position < 3 and all(len(cell.split()) <= MOST_WORDS_IN_A_NAME for cell in cells)):
+            return True
+    return False
 
 
 def _is_total(cells: Sequence[str]) -> bool:

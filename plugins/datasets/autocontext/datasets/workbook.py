@@ -11,20 +11,32 @@ from typing import Any
 
 import openpyxl
 
-from autocontext.datasets.table import MAX_COLUMNS, Line, Table, from_grid, gather, header_position, recognised
+from autocontext.datasets.table import (
+    MAX_COLUMNS,
+    Line,
+    Table,
+    from_grid,
+    gather,
+    has_header,
+    header_position,
+    recognised,
+)
 from autocontext.errors import InputError
 
 MAX_UNPACKED_BYTES = 500_000_000
 _PLAIN_NUMBER = re.compile(r"(0+)(?:\.(0+))?(%?)")
 
 
-def read_workbook(source: str, content: bytes, sheet: str, wanted: Collection[str]) -> Table:
+def read_workbook(source: str, content: bytes, sheet: str, wanted: Collection[str], listed: str) -> Table:
     grids = grids_in(source, content, sheet)
     likely = [name for name, grid in grids.items() if recognised(grid[header_position(grid, wanted)][1], wanted) > 1]
     names = likely or list(grids)
     if len(names) > 1:
         raise InputError(f"{source} has data on several sheets: {', '.join(names)}. Name one: '{source}#{names[0]}'.")
-    return from_grid(source, grids[names[0]] if names else [], wanted)
+    lines = grids[names[0]] if names else []
+    if listed and all(len(cells) == 1 for _, cells in lines) and not has_header(lines, wanted):
+        return Table(source, (listed,), lines, headed=False)
+    return from_grid(source, lines, wanted)
 
 
 def grids_in(source: str, content: bytes, sheet: str = "") -> dict[str, list[Line]]:
