@@ -7,7 +7,7 @@ import attrs
 
 from autocontext.calls import Ceiling, RoleModel
 from autocontext.context import Context, Edit
-from autocontext.datasets import split
+from autocontext.datasets import Dataset, split
 from autocontext.errors import InputError
 from autocontext.evolve.allowance import Allowance
 from autocontext.evolve.apps import APP
@@ -101,6 +101,8 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, cast: Cast) -> Jo
     files = [found for found in (data, sealed, musts) if found]
     for found in files:
         check_cases(scorer, task.scorer, found.cases, found.source)
+    if sealed and not task.kind:
+        _require_some_unsealed(files[0], sealed)
     stand_in = any(models[role].route.backend.stand_in for role in ("competitor", "judge", APP) if role in models)
     stand_in &= not arena or arena.needs_model
     environment = TRIAL + options.sandbox if options.sandbox else STAND_IN if stand_in else PRODUCTION
@@ -147,6 +149,14 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, cast: Cast) -> Jo
             ),
         ),
     )
+
+
+def _require_some_unsealed(data: Dataset, sealed: Dataset) -> None:
+    if {case.family for case in data.cases} <= {case.family for case in sealed.cases}:
+        raise InputError(
+            f"Every row of {data.source} is sealed by {sealed.source}, which leaves none to search on. "
+            "Give other rows, or leave out --sealed to have the data split for you."
+        )
 
 
 def _require_rules_fit(draft: Draft, start: Context, cases: Sequence[Case], models: Mapping[str, RoleModel]) -> None:
