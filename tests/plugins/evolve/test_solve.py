@@ -4,6 +4,7 @@ import re
 import pytest
 
 from autocontext import Offer, evolve, hookimpl
+from autocontext.calls import Ceiling
 from autocontext.context import Edit, Item
 from autocontext.errors import ProviderError, RejectedError, TransientError
 from autocontext.evolve import Proposal
@@ -198,7 +199,8 @@ def test_the_cost_ceiling_is_hard(kit, solve, usd):
         (("--scorer", "exakt"), "not among the installed scorers"),
         (("--run-id", "../x"), "A run id may have"),
         (("--prompt-text", "Sort {expected}"), "placeholder {expected}"),
-        (("--sealed", "parcels.jsonl"), "0 rows to search on"),
+        (("--sealed", "parcels.jsonl", "--dry-run"), "leave out --sealed"),
+        (("--must-pass", "parcels.jsonl"), "and 0 sealed"),
         (("--provider", "openai"), "Set OPENAI_API_KEY"),
         (("--data", "absent.csv"), "Cannot read absent.csv"),
     ],
@@ -384,3 +386,16 @@ def test_resume_takes_a_new_ceiling(kit, solve):
     model.script = learns_from_lessons
     assert "for the whole run" in kit.run("resume", "depots", "--max-calls", 5).stderr
     assert kit.json("resume", "depots", "--max-calls", 60)["calls"] <= 60
+
+
+@pytest.mark.parametrize("affordable", [0, 20])
+def test_a_proof_that_compares_no_row_is_no_use_of_them(kit, solve, monkeypatch, affordable):
+    def run_dry(allowance, budget, usd_per_case):
+        budget.ceiling = Ceiling(budget.calls + 3, None)
+        return affordable
+
+    kit.model(learns_from_examples)
+    monkeypatch.setattr("autocontext.evolve.allowance.Allowance.release_for_proof", run_dry)
+    assert kit.json(*solve, "--iterations", 1)["rows_measured"] == 0
+    assert not any("use 2" in note for note in kit.json("run", "depots", "--dry-run")["notes"])
+    assert "no room for the proof" in kit.run("show").stdout

@@ -124,6 +124,8 @@ class Report(Result):
     def headline(self) -> str:
         if self.verdict == "vetoed":
             return f"Vetoed: the best candidate was not promoted, because {self.veto}. The active context is unchanged."
+        if self.measured_on == "sealed" and not self.rows_measured:
+            return "Not tested: the ceiling left no room for the proof. The active context is unchanged."
         if self.margin is not None and self.verdict != "worse":
             return self._economy(f"{100 * self.margin:g} points")
         if self.verdict == "promoted":

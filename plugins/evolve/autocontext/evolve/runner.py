@@ -46,6 +46,7 @@ class Runner:
         app = call.app
         self._call, self._run, self._job, self._session = call, run, job, session
         self._runs, self._shelf = Runs(app.store), Shelf(Registry(app.store))
+        self._sealed = SealedRows(app.store, job.environment)
         self._competitor = models["competitor"]
         self._allowance = Allowance(job, cast.scorer.calls, cast.arena)
         self._persists = job.generations is not None or job.shrinks_context
@@ -164,6 +165,9 @@ class Runner:
         conclusion = Conclusion(self._call.app, self._run, self._job, self._search, proof, veto, self._cast.arena)
         suspects = conclusion.suspects()
         with self._runs.transaction():
+            if proof and not proof.pairs:
+                self._sealed.refund(self._run.id, self._job.sealed_order())
+                claim = None
             report = conclusion.conclude(self._session.bill(), suspects, claim.caution if claim else "")
             self._save(state="completed", report=report)
         return report, conclusion
@@ -254,8 +258,7 @@ class Runner:
 
     def _claim(self) -> Claim:
         pairs = self._allowance.release_for_proof(self._session.budget, self._usd_per_case())
-        sealed = SealedRows(self._call.app.store, self._job.environment)
-        return sealed.claim(self._run.id, self._job.sealed_order(), pairs, self._search.pass_fail)
+        return self._sealed.claim(self._run.id, self._job.sealed_order(), pairs, self._search.pass_fail)
 
     async def _prove(self, baseline: Context, finalist: Context, claim: Claim) -> Proof:
         job, rows = self._job, self._job.sealed_rows(claim.rows)

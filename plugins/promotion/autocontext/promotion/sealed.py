@@ -52,7 +52,17 @@ class SealedRows:
     def claim(self, run_id: str, rows: Sequence[str], most: int, pass_fail: bool) -> Claim:
         """Spend a use of the rows before any is looked at. Asking again for the same run spends nothing."""
         with self.store.transaction(SCHEMA):
-            return self.held(run_id) or self._charge(run_id, rows, self.preview(rows, most, pass_fail))
+            if held := self.held(run_id):
+                return held
+            claim = self.preview(rows, most, pass_fail)
+            return self._charge(run_id, rows, claim) if claim.rows else claim
+
+    def refund(self, run_id: str, rows: Sequence[str]) -> None:
+        """Take back the use of a run that ended without comparing a single row."""
+        with self.store.transaction(SCHEMA) as db:
+            if db.execute("DELETE FROM promotion_claims WHERE run_id = ?", [run_id]).rowcount:
+                sql = "UPDATE promotion_sealed_uses SET uses = uses - 1 WHERE pool = ? AND row = ?"
+                db.conn.executemany(sql, ((self.pool, row) for row in rows))
 
     def held(self, run_id: str) -> Claim | None:
         found = self.store.read(SCHEMA).execute("SELECT claim FROM promotion_claims WHERE run_id = ?", [run_id])
