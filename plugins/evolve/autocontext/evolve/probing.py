@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import date
+from datetime import date, timedelta
 from itertools import groupby
 
 import attrs
@@ -78,7 +78,7 @@ def originals_in(overheard: Sequence[Sequence[Overheard]]) -> tuple[Original, ..
 def _steady(cases: Sequence[Sequence[str]]) -> Iterator[tuple[str, tuple[str, ...], int]]:
     """Of each prompt, the longest stretch that several cases share, with its frame and length."""
     seen = Counter(part for case in cases for part in {s.strip() for text in case for s in sentences(text)})
-    dated = re.compile(rf"\b{date.today().year}\b")
+    dated = _stating(date.today())
 
     def is_steady(sentence: str) -> bool:
         return seen[sentence.strip()] > 1 and not dated.search(sentence)
@@ -98,6 +98,16 @@ def _steady(cases: Sequence[Sequence[str]]) -> Iterator[tuple[str, tuple[str, ..
         ]
         frame = tuple(one for one in first if is_steady(one) and all(one in other for other in others))
         yield stretch, frame, len(first) * all(len(other) == len(first) for other in others)
+
+
+def _stating(today: date) -> re.Pattern[str]:
+    """Text that gives the date is the same in every case, yet will differ tomorrow. A year alone is no sign of it."""
+    days = [today + timedelta(shift) for shift in (-1, 0, 1)]  # The app may be in another time zone.
+    year = rf"(?<!\d)(?:{'|'.join(str(one.year) for one in days)})(?!\d)"
+    day = rf"(?<!\d)0?(?:{'|'.join(str(one.day) for one in days)})(?!\d)"
+    month = rf"(?<!\d\s)\b{today:%b}[a-z]*"
+    clock = r"\b(?:(?:today|date|year|it)(?: is|'s|:)|now|current year)"
+    return re.compile(rf"{day}.{{0,20}}{year}|{year}.{{1,6}}{day}|(?:{month}|{clock})\W+{year}", re.IGNORECASE)
 
 
 async def _listen(call: Call, draft: Draft, params: Solve, cases: Sequence[Case]) -> list[list[Overheard]]:
