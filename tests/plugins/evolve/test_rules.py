@@ -159,3 +159,44 @@ def test_an_active_context_that_breaks_a_new_rule_is_replaced_by_one_that_keeps_
     model.script = rewrites_as(f"Use the atlas. {POLICY}")
     assert kit.json("run", "depots")["verdict"] == "promoted"
     assert POLICY in load("depots").messages("x")[0]["content"]
+
+
+def knows_all_but_gold(forgets=""):
+    """Any lesson teaches it the one must-pass row, at the price of the sealed rows that hold `forgets`."""
+
+    def model(request):
+        if role_of(request.messages) != "competitor":
+            return reflect(request.messages, lesson="Precious things go to the vault.")
+        taught, asked = "Precious" in request.messages[0].content, request.messages[-1].content
+        if "Gold" in asked:
+            return "vault" if taught else "west"
+        return "lost" if taught and forgets and forgets in asked else DEPOTS[cargo_in(asked)]
+
+    return model
+
+
+@pytest.fixture
+def mend(kit, solve):
+    kit.write("musts.jsonl", jsonl([{"input": "Gold bars", "expected": "vault"}]))
+    return (*solve, "--static", "--must-pass", "musts.jsonl", "--sealed", "sealed.jsonl")
+
+
+def test_fixing_a_must_pass_row_is_enough_if_little_else_is_lost(kit, mend):
+    kit.model(knows_all_but_gold())
+    kit.write("sealed.jsonl", jsonl(parcels(70, start=1000)))
+    report = kit.json(*mend)
+    assert (report["verdict"], report["margin"], load("depots").proven) == ("promoted", 0.05, True)
+    shown = kit.run("show").stdout
+    assert ("loses less than 5 points" in shown, "is better" in shown) == (True, False)
+    assert kit.json("apply", "depots", "--data", "musts.jsonl")["score"] == 1
+
+
+@pytest.mark.parametrize(("rows", "forgets"), [(30, ""), (70, "p1000")])
+def test_a_fix_that_may_lose_elsewhere_is_not_promoted_and_the_report_says_what_to_do(kit, mend, rows, forgets):
+    kit.model(knows_all_but_gold(forgets))
+    kit.write("sealed.jsonl", jsonl(parcels(rows, start=10_000)))
+    report = kit.json(*mend)
+    assert (report["verdict"] != "promoted", load("depots").proven) == (True, False)
+    [advice] = (note for note in report["notes"] if "must-pass" in note)
+    kit.json(*advice.partition("autoctx ")[2].split())
+    assert kit.json("apply", "depots", "--data", "musts.jsonl")["score"] == 1

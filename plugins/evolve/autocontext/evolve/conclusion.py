@@ -22,7 +22,7 @@ from autocontext.evolve.job import Job
 from autocontext.evolve.neighbours import Neighbours
 from autocontext.evolve.obstacles import obstacle
 from autocontext.evolve.page import html_report
-from autocontext.evolve.proof import Change, Pair, Proof, family_means
+from autocontext.evolve.proof import MENDING_MARGIN, Change, Pair, Proof, family_means
 from autocontext.evolve.report import Credit, Report, RunVerdict
 from autocontext.evolve.runs import Run, Runs
 from autocontext.evolve.scoring import labels_of
@@ -30,7 +30,7 @@ from autocontext.evolve.search import Search
 from autocontext.evolve.suspects import Suspect, find_suspects
 from autocontext.evolve.tree import Tree
 from autocontext.knowledge import ANSWER, NEAREST_BY, NEAREST_EXAMPLES, TRIAL, Shelf
-from autocontext.promotion import LIVE, Evaluation, Registry, Trial
+from autocontext.promotion import LIVE, Comparison, Evaluation, Registry, Trial
 from autocontext.records import digest
 from autocontext.text import count
 
@@ -78,7 +78,7 @@ class Conclusion:
             scenario=self.run.scenario,
             verdict=verdict,
             veto=self._veto if verdict == "vetoed" else "",
-            margin=job.margin,
+            margin=(proof and proof.comparison.margin) or job.margin,
             baseline_score=None if self.early_veto else before,
             best_score=after,
             measured_on="sealed" if proof else "search",
@@ -202,6 +202,8 @@ class Conclusion:
             self.job.margin or 0
         ):
             yield "The interval is approximate. The test that decides fell just short, and more rows would settle it."
+        if self.proof.mends and self._scored and not self._veto:
+            yield from self._on_mending(self.proof.comparison)
         if self.proof.cut_short:
             yield "The budget ran out before the proof was complete."
         for result in fallen(self._classes) if self.job.recipe.rules.max_class_drop is None else ():
@@ -215,6 +217,20 @@ class Conclusion:
                 yield f"Copying the nearest example's label, with no model, gets {copied:.0%} of the search rows right."
         if self.search.incumbent.renderer.schema:
             yield "This context constrains the reply: send the bundle's `schema`, and read with its `answer`."
+
+    def _on_mending(self, comparison: Comparison) -> Iterator[str]:
+        if comparison.margin:
+            yield "It was promoted for passing must-pass rows that the earlier context failed, not for a proven gain."
+        elif comparison.verdict != "promoted":
+            why = (
+                "it is worse elsewhere"
+                if comparison.verdict == "worse"
+                else f"it could lose over {100 * MENDING_MARGIN:g} points elsewhere, which more rows may rule out"
+            )
+            yield (
+                f"It passes must-pass rows that the active context fails, but {why}. "
+                f"To use it unproven: autoctx promotion apply {self.run.finalist} --to active --force"
+            )
 
     def _decide(self) -> RunVerdict:
         """Records the evidence, and makes the finalist active if it has earned that."""

@@ -27,7 +27,10 @@ def adopt(app: App, there: App, run: Run) -> Report | None:
             registry.activate(baseline, "the prompt that the scenario starts from")
         library.publish([before.context] if before else [], f"the start of {run.id}")
         assert run.report is not None
-        report = attrs.evolve(run.report, next_command=run.report.next_command.replace(run.finalist, finalist.id))
+        command, *notes = (
+            text.replace(run.finalist, finalist.id) for text in (run.report.next_command, *run.report.notes)
+        )
+        report = attrs.evolve(run.report, next_command=command, notes=tuple(notes))
         reused = _charge_sealed_rows(app, there, run, job)
         if report.verdict in ("promoted", "kept"):
             report = _promoted(registry, report, job, baseline, finalist, reused)

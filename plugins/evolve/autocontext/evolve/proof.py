@@ -15,6 +15,8 @@ from autocontext.scenario import Case, input_text
 from autocontext.text import clip
 
 MOST_CHANGES = 200
+MENDING_MARGIN = 0.05
+"""What a finalist may lose elsewhere, for passing must-pass rows that the baseline fails."""
 
 Side = tuple[Evaluator, Renderer]
 
@@ -74,6 +76,8 @@ class Proof:
     pairs: Sequence[Pair]
     cut_short: bool
     """The budget ran out first."""
+    mends: bool
+    """The finalist passes must-pass rows that the baseline fails, so it needed only to lose little."""
 
 
 def families(cases: Iterable[Case]) -> list[list[Case]]:
@@ -92,10 +96,20 @@ def family_means(pairs: Iterable[Pair], value: Callable[[Pair], float | None]) -
     return {family: fmean(found) for family, found in values.items()}
 
 
-async def prove(baseline: Side, finalist: Side, rows: Sequence[Case], test: PairedTest, *, thorough: bool) -> Proof:
+async def prove(
+    baseline: Side, finalist: Side, rows: Sequence[Case], test: PairedTest, *, thorough: bool, mends: bool = False
+) -> Proof:
     """Rows count in the order given, not as they finish. A `thorough` proof stops early only to lose."""
     evaluator, _ = finalist
     pairs: list[Pair] = []
+    # Whatever passes `test` passes this one too, so the two share one error rate.
+    lenient = attrs.evolve(test, margin=MENDING_MARGIN)
+
+    def undecided() -> bool:
+        return mends and test.verdict == "not_shown_better"
+
+    def deciding() -> PairedTest:
+        return lenient if undecided() and lenient.verdict == "promoted" else test
 
     async def run(job: tuple[Side, Case]) -> Outcome:
         (its_evaluator, renderer), case = job
@@ -108,7 +122,7 @@ async def prove(baseline: Side, finalist: Side, rows: Sequence[Case], test: Pair
                 run, [(side, case) for side in (baseline, finalist) for case in cases], evaluator.width
             )
         except BudgetError:
-            return Proof(test.result(), pairs, cut_short=True)
+            return Proof(deciding().result(), pairs, cut_short=True, mends=mends)
         before, after = outcomes[: len(cases)], outcomes[len(cases) :]
         require_some_score(before)
         require_some_score(after)
@@ -117,6 +131,8 @@ async def prove(baseline: Side, finalist: Side, rows: Sequence[Case], test: Pair
         gains = family_means(latest, lambda pair: pair.gain)
         for family in block:
             test.add(gains.get(family[0].family))
-        if test.finished and not (thorough and test.verdict == "promoted"):
+            lenient.add(gains.get(family[0].family))
+        finished = test.finished and (not undecided() or lenient.finished)
+        if finished and not (thorough and deciding().verdict == "promoted"):
             break
-    return Proof(test.result(), pairs, cut_short=False)
+    return Proof(deciding().result(), pairs, cut_short=False, mends=mends)

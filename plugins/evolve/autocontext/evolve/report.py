@@ -57,7 +57,7 @@ class Report(Result):
     verdict: RunVerdict
     veto: str
     margin: float | None
-    """If the aim was only to be cheaper: the loss that would not have mattered."""
+    """If the claim is only that little was lost: the loss that would not have mattered."""
     baseline_score: float | None
     best_score: float | None
     measured_on: Literal["sealed", "search"]

@@ -160,8 +160,9 @@ class Runner:
             if not self._job.split.sealed:
                 veto = "" if before == self._job.start else await self._outscored_by(before)
             elif not (veto := await self._unmet_musts()):
+                mends = await self._fails_a_must(before)
                 claim = self._claim()
-                proof = await self._prove(before, after, claim)
+                proof = await self._prove(before, after, claim, mends=mends)
         conclusion = Conclusion(self._call.app, self._run, self._job, self._search, proof, veto, self._cast.arena)
         suspects = conclusion.suspects()
         with self._runs.transaction():
@@ -248,6 +249,17 @@ class Runner:
         await incumbent.versus(None, incumbent.musts)
         return self._job.recipe.rules.unmet((case, incumbent.outcomes[case.key]) for case in incumbent.musts)
 
+    async def _fails_a_must(self, baseline: Context) -> bool:
+        """Settled before any sealed row is seen, since it chooses the hypothesis."""
+        job, incumbent = self._job, self._search.incumbent
+        if job.margin is not None or job.displaces or not incumbent.musts:
+            return False
+        try:
+            outcomes = await incumbent.versus(Renderer(baseline), incumbent.musts)
+        except BudgetError:
+            return False
+        return any(outcome.score is not None and not job.recipe.rules.passes(outcome) for outcome in outcomes)
+
     async def _outscored_by(self, active: Context) -> str:
         """With no proof to come, a search that began elsewhere must still do as well as the active context."""
         incumbent = self._search.incumbent
@@ -260,7 +272,7 @@ class Runner:
         pairs = self._allowance.release_for_proof(self._session.budget, self._usd_per_case())
         return self._sealed.claim(self._run.id, self._job.sealed_order(), pairs, self._search.pass_fail)
 
-    async def _prove(self, baseline: Context, finalist: Context, claim: Claim) -> Proof:
+    async def _prove(self, baseline: Context, finalist: Context, claim: Claim, *, mends: bool) -> Proof:
         job, rows = self._job, self._job.sealed_rows(claim.rows)
         self._call.listener.say(f"Testing the best candidate on up to {count(len(rows), 'sealed row')}.")
         self._activity = "proving"
@@ -275,6 +287,7 @@ class Runner:
             rows,
             test,
             thorough=job.recipe.rules.max_class_drop is not None,
+            mends=mends,
         )
 
     def _usd_per_case(self) -> float:
