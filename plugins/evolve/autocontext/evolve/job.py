@@ -79,8 +79,6 @@ class Job:
     margin: float | None
     """If the aim is to be cheaper: the loss that would not matter."""
     instead: Context | None = None
-    unedited: Context | None = None
-    """The start, without the playbook's edit, if there is one."""
 
     @property
     def task(self) -> Task:

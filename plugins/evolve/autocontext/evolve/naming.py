@@ -85,9 +85,8 @@ def _last_job(app: App, name: str) -> Job | None:
         return None
     active = Library(app, last.scenario, last.environment).active()
     run = (active and active.evidence and runs.get(active.evidence.run_id)) or last
-    job = runs.job(last)
-    measured = job if run.id == last.id else runs.job(run)
+    job, measured = runs.job(last), runs.lineup(run)
     models = job.models | measured.models
-    if measured.swaps_model and not (run.report and run.report.verdict == "promoted"):
+    if BASELINE in measured.models and not (run.report and run.report.verdict == "promoted"):
         models["competitor"] = models[BASELINE]
     return attrs.evolve(job, models=models, max_tokens=measured.max_tokens)

@@ -92,7 +92,8 @@ class Plan(Result):
         return aligned(line for line in lines if line[1] and line[0] not in unfitting)
 
 
-def make_job(call: Call, draft: Draft, options: SearchOptions, cast: Cast) -> Job:
+def make_job(call: Call, draft: Draft, options: SearchOptions, cast: Cast) -> tuple[Job, Context | None]:
+    """With its start as it was before the playbook's edit, if there is one."""
     app, task, scorer, models, arena = call.app, draft.recipe.task, cast.scorer, cast.models, cast.arena
     data, sealed, musts = (
         found.labelled() if found and scorer.needs_expected else found
@@ -114,11 +115,10 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, cast: Cast) -> Jo
     recipe = draft.recipe
     [instruction] = (item for item in recipe.prompt.items if item.id == INSTRUCTION)
     seed = recipe.prompt.edited(Edit("", (attrs.evolve(instruction, text=roles.pop("competitor")),)))
-    start, remark, displaces = _starting_point(call, draft, seed, environment)
-    unedited = start
-    start, inheritance, edited = inherit(app, draft, start, Library(app, task.name, environment), options)
+    unedited, remark, displaces = _starting_point(call, draft, seed, environment)
+    start, inheritance, edited = inherit(app, draft, unedited, Library(app, task.name, environment), options)
     _require_rules_fit(draft, start, divided.search, models)
-    return Job(
+    job = Job(
         recipe=recipe,
         split=divided,
         must_pass=tuple(dict.fromkeys(case.key for case in musts.cases)) if musts else (),
@@ -129,7 +129,6 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, cast: Cast) -> Jo
         stand_in=stand_in,
         inheritance=inheritance,
         start=start,
-        unedited=unedited if edited else None,
         displaces=displaces,
         instructions=roles,
         models={role: model.ref for role, model in models.items()},
@@ -149,6 +148,7 @@ def make_job(call: Call, draft: Draft, options: SearchOptions, cast: Cast) -> Jo
             ),
         ),
     )
+    return job, unedited if edited else None
 
 
 def _require_some_unsealed(data: Dataset, sealed: Dataset) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import attrs
 from sqlite_utils import Database, Migrations
 
-from autocontext.calls import Ceiling
+from autocontext.calls import Ceiling, ModelRef
 from autocontext.context import Context
 from autocontext.errors import InputError
 from autocontext.evolve.generation import Generation
@@ -62,6 +62,14 @@ class Run:
     error: str = ""
     started_at: str = attrs.Factory(now)
     report: Report | None = None
+
+
+@attrs.frozen
+class Lineup:
+    """The part of a job that says who answered."""
+
+    models: dict[str, ModelRef]
+    max_tokens: int | None
 
 
 @attrs.frozen
@@ -166,6 +174,11 @@ class Runs:
     def start(self, run: Run) -> Context:
         sql = "SELECT json_extract(job, '$.start') FROM evolve_jobs WHERE run_id = ?"
         return loads(self.store.read(SCHEMA).execute(sql, [run.id]).fetchone()[0], Context)
+
+    def lineup(self, run: Run) -> Lineup:
+        parts = "'models', json_extract(job, '$.models'), 'max_tokens', json_extract(job, '$.max_tokens')"
+        sql = f"SELECT json_object({parts}) FROM evolve_jobs WHERE run_id = ?"
+        return loads(self.store.read(SCHEMA).execute(sql, [run.id]).fetchone()[0], Lineup)
 
     def count(self, scenario: str) -> int:
         return self.store.read(SCHEMA).table("evolve_runs").count_where("scenario = ?", [scenario])

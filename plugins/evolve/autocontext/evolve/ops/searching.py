@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 
 from autocontext.calls import Ceiling, ModelOptions, NoProviderError, Roles, Route, Session
+from autocontext.context import Context
 from autocontext.errors import InputError
 from autocontext.evolve.apps import APP
 from autocontext.evolve.arena import arena_of
@@ -176,7 +177,7 @@ async def start(
             if not options.dry_run:
                 raise
             models.clear()
-        job = make_job(call, drafted, options, cast)
+        job, unedited = make_job(call, drafted, options, cast)
         plan = make_plan(call, drafted, job, cast)
         if options.dry_run:
             return plan
@@ -189,7 +190,9 @@ async def start(
         with runs.owning(run_id):
             if runs.get(run_id):
                 raise InputError(f"Run {run_id} exists. Continue it with `autoctx resume {run_id}`, or use another id.")
-            baseline = _baseline(call, job, run_id, models["competitor"].max_tokens, continuing=drafted.continuing)
+            baseline = _baseline(
+                call, job, unedited, run_id, models["competitor"].max_tokens, continuing=drafted.continuing
+            )
             new = Run(run_id, job.task.name, job.environment, job.ceiling.calls, baseline.id)
             runs.create(new, job)
             call.listener.say(f"Run {run_id}\n\n{plan.render()}\n")
@@ -253,14 +256,16 @@ def _run_id(options: SearchOptions) -> str:
     return checked_name(options.run_id, "A run id") if options.run_id else f"run-{secrets.token_hex(4)}"
 
 
-def _baseline(call: Call, job: Job, run_id: str, max_tokens: int, *, continuing: bool) -> Candidate:
+def _baseline(
+    call: Call, job: Job, unedited: Context | None, run_id: str, max_tokens: int, *, continuing: bool
+) -> Candidate:
     """The context to beat. Until one has been promoted, that is the user's latest prompt."""
     registry, library = Registry(call.app.store), Library(call.app, job.task.name, job.environment)
     before = library.active()
     with Runs(call.app.store).transaction():
         baseline = registry.standing(job.task.name, job.environment)
         # What a playbook brings, as from an import, has to win like any other edit.
-        first = (None if baseline else job.unedited) or job.start
+        first = (None if baseline else unedited) or job.start
         bundle, made = Bundle(job.task, max_tokens, None, first.items), Provenance("human", run_id, seed=True)
         if not baseline or baseline.id == job.displaces:
             standing, baseline = baseline, Shelf(registry).keep(bundle, job.environment, made)
@@ -269,6 +274,6 @@ def _baseline(call: Call, job: Job, run_id: str, max_tokens: int, *, continuing:
         elif BUNDLE_FILE not in registry.payload(baseline):
             # A bare prompt is served with the columns of the scenario's first bundle.
             Shelf(registry).keep(bundle, job.environment, made)
-    known = [before.context] if before else [first] if continuing and job.unedited else []
+    known = [before.context] if before else [first] if continuing and unedited else []
     library.publish(known, f"the start of {run_id}")
     return baseline
