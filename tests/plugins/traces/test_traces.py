@@ -10,7 +10,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 
-from autocontext.production_traces import hash_user_id, install_salt, validate_trace, write_jsonl
+from autocontext.production_traces import FileSink, hash_user_id, install_salt, validate_trace, write_jsonl
 from autocontext.traces import Redactor, Traces, add_feedback, reading
 from tests.traffic import NOON, lines_of, trace
 from tests.world import jsonl
@@ -216,17 +216,33 @@ def test_listing_and_totals(kit):
 
 def test_what_is_pruned_is_gone_and_stays_gone(kit):
     kit.setenv(AUTOCONTEXT_INSTALL_SALT="salt")
-    stored(kit, trace("Zebra crossing", user="ada"), trace(user="bob"))
+    both = [trace("Zebra crossing", user="ada"), trace(user="bob")]
+    stored(kit, *both)
     assert (
         kit.run("traces", "prune").exit_code
         == kit.run("traces", "prune", "--user", "", "--older-than", 0).exit_code
         == 2
     )
     first = kit.json("traces", "prune", "--user", "ada")
-    assert (first["traces"], len(first["files_left"]), b"Zebra" in everything_stored(kit)) == (1, 1, False)
-    copy = kit.write("copy.jsonl", Path(first["files_left"][0]).read_bytes())
-    assert kit.json("traces", "ingest", copy)["added"] == 0
+    assert (first["traces"], first["files_left"], b"Zebra" in everything_stored(kit)) == (1, [], False)
+    assert [lines_of(file) for file in kit.folder.glob(".autocontext/**/*.jsonl")] == [both[1:]]
+    assert kit.json("traces", "ingest", kit.write("copy.jsonl", jsonl(both)))["added"] == 0
     assert kit.json("traces", "prune", "--older-than", 0)["files_deleted"] == 1
+
+
+def test_a_prune_names_the_copies_that_it_leaves(kit):
+    kit.setenv(AUTOCONTEXT_INSTALL_SALT="salt")
+    ada = trace("Zebra", user="ada", feedback_refs=[given_feedback("thumbs", score=1)])
+    FileSink().add(ada)
+    kit.json("traces", "ingest", kit.write("own.jsonl", jsonl([ada, trace(user="bob")])))
+    for command, name, user in (("dataset", "cases", "ada"), ("export", "hers", "ada"), ("export", "his", "bob")):
+        kit.json("traces", command, "-o", f"{name}.jsonl", "--user", user)
+    left = kit.json("traces", "prune", "--user", "ada")
+    assert [Path(file).stem for file in left["copies_left"]] == ["cases", "hers", "own"]
+    assert [lines_of(Path(file)) for file in left["files_left"]] == [[ada]]
+    Path("hers.jsonl").unlink()
+    again = kit.run("traces", "prune", "--user", "ada").stdout
+    assert [name in again for name in ("cases.jsonl", "hers.jsonl", "autocontext.sqlite3")] == [True, False, True]
 
 
 def test_feedback_finds_a_new_trace_by_the_providers_id(kit):

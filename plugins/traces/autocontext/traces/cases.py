@@ -92,6 +92,7 @@ async def dataset(params: MakeDataset, call: Call) -> Made:
         raise InputError(" ".join([advice, *_omissions(left_out)]))
     with writing_atomically(params.output, mode=0o600) as file:
         file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for _, row in rows)
+    traces.note_copy(params.output)
     corrected, groups = sum(verdict.kind == "corrected" for verdict, _ in rows), {row[USER_SESSION] for _, row in rows}
     notes = _notes([row["messages"][0] for _, row in rows], params)
     return Made(str(params.output), len(rows), corrected, len(groups), dict(left_out), notes)

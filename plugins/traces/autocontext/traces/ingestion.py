@@ -1,6 +1,7 @@
 """From files to the store, a batch at a time."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -76,6 +77,8 @@ class Ingestion:
         if state and (known := self._traces.read_whole(path, state)) is not None:
             self.known += known
             return
+        if state:
+            self._traces.note_copy(path)
         batch: list[tuple[int, Trace]] = []
         size = 0
         for line, trace in self._traces_in(path):
@@ -89,6 +92,18 @@ class Ingestion:
         if state and self.rejected == rejected:
             self._traces.note_read_whole(path, state, self.added + self.known - before)
         yield
+
+    def ids_in(self, value: object) -> list[str]:
+        """Of the traces in one value of a file: a trace, spans, or a case that was made from a trace."""
+        if not isinstance(value, dict):
+            return []
+        if not are_spans(value):
+            return [str(value.get("traceId") or value.get("trace_id"))]
+        found = []
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            for span in spans_in(value):
+                found += [trace["traceId"] for trace in self._from_span(Path(), 0, span)]
+        return found
 
     def _traces_in(self, path: Path) -> Iterator[tuple[int, Trace]]:
         for line, value in values_in(path):

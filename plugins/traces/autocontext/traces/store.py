@@ -1,6 +1,7 @@
 """The stored traces. Feedback has a table of its own, since it comes later."""
 
 import json
+import os
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from itertools import groupby
@@ -40,6 +41,11 @@ def v1_traces(db: Database) -> None:
         CREATE TABLE traces_pruned (id TEXT PRIMARY KEY) WITHOUT ROWID;
         CREATE TABLE traces_files (path TEXT PRIMARY KEY, state TEXT NOT NULL, traces INTEGER NOT NULL);
     """)
+
+
+@SCHEMA()
+def v2_copies(db: Database) -> None:
+    db.execute("CREATE TABLE traces_copies (path BLOB PRIMARY KEY) WITHOUT ROWID")
 
 
 @attrs.frozen(kw_only=True)
@@ -174,6 +180,17 @@ class Traces:
             db.execute(f"DELETE FROM traces_traces WHERE {where}", values)
             db.execute("DELETE FROM traces_feedback WHERE trace IN traces_pruned")
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def is_pruned(self, trace_id: str) -> bool:
+        return bool(self.store.read(SCHEMA).execute("SELECT 1 FROM traces_pruned WHERE id = ?", [trace_id]).fetchone())
+
+    def note_copy(self, path: Path) -> None:
+        """A file that traces were read from or written to, so that a prune can name it."""
+        self.store.open(SCHEMA).execute("INSERT OR IGNORE INTO traces_copies VALUES (?)", [os.fsencode(path.resolve())])
+
+    def copies(self) -> list[Path]:
+        rows = self.store.read(SCHEMA).execute("SELECT path FROM traces_copies").fetchall()
+        return [file for (path,) in rows if (file := Path(os.fsdecode(path))).is_file()]
 
     def read_whole(self, path: Path, state: str) -> int | None:
         """The number of traces in a file, if all were stored and it has not changed since."""

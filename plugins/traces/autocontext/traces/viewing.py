@@ -182,13 +182,14 @@ class Exported(Result):
 
 async def export(params: ToFile, call: Call) -> Exported:
     """With their feedback, in a form that `traces ingest` reads."""
-    redactor, written = Redactor.of(call.app.settings), 0
+    traces, redactor, written = Traces(call.app.store), Redactor.of(call.app.settings), 0
     with writing_atomically(params.output, mode=0o600) as file:
-        for trace in Traces(call.app.store).oldest_first(for_users(call.app, params)):
+        for trace in traces.oldest_first(for_users(call.app, params)):
             file.write(msgspec.json.encode(trace if params.no_redact else redactor.trace(trace)).decode() + "\n")
             written += 1
         if not written:
             raise InputError(NONE_FOUND)
+    traces.note_copy(params.output)
     return Exported(str(params.output), written)
 
 
