@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -172,6 +174,27 @@ def test_a_campaign_runs_side_by_side_and_in_order_under_one_budget(kit, stage, 
     )
     assert kit.json("campaign", "run", "--id", campaign, "--max-steps", 3)["status"] == "completed"
     assert "completed" in kit.run("campaign", "list").stdout
+
+
+def test_a_campaign_goes_on_once_the_advice_on_a_conflict_is_followed(kit, agent):
+    commit(kit, {"shared": "0"})
+    agent({"shared": "a"}, {"shared": "b"}, {"c": "c"})
+    campaign, made = kit.json("campaign", "create", "--name", "All")["id"], []
+    for check in ("grep a shared", "grep b shared", "cat c"):
+        made.append(create(kit, *UNCONFINED, command=f"sh -c '{check}'"))
+        needs = [word for needed in made[:2] for word in ("--depends-on", needed)] * (len(made) == 3)
+        kit.json("campaign", "add", "--id", campaign, "--mission-id", made[-1], *needs)
+    advice = kit.run("campaign", "run", "--id", campaign, "--concurrency", 1).stdout
+    begin, back = re.findall("`(git .*?)`", advice)
+    for command in begin.split(" && "):
+        with suppress(subprocess.CalledProcessError):
+            git(*command.split()[1:])
+    assert "<<<<<<<" in Path("shared").read_text()
+    kit.write("shared", "ab")
+    git("commit", "-am", "Both")
+    git(*back.split()[1:])
+    assert kit.json("campaign", "run", "--id", campaign)["status"] == "completed"
+    assert (git("show", f"autoctx/{made[2]}:shared"), Path("shared").read_text()) == ("ab", "0")
 
 
 def test_the_meta_agent_keeps_only_what_measures_better(kit, agent):

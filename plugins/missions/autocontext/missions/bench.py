@@ -79,8 +79,12 @@ class Bench:
                 "merge", "--quiet", "--no-edit", "--ff", "--allow-unrelated-histories", branch
             )
         except InputError as error:
-            advice = "Merge them yourself, and create this mission again from there."
-            raise InputError(f"The branches that it depends on do not merge, at {branch}. {advice}") from error
+            raise InputError(
+                f"{branch}, which it depends on, does not merge. In {self.mission.folder}, run "
+                f"`git switch -C {self.mission.start_branch} {self.tip[:12]} && "
+                f"git merge --allow-unrelated-histories {branch}`. "
+                "Settle the conflict, commit, `git switch -`, and run this again: it will start from that branch."
+            ) from error
         self.tip = await self.git.line("rev-parse", "HEAD")
 
 

@@ -9,7 +9,7 @@ import attrs
 
 from autocontext.errors import AutoctxError, InputError
 from autocontext.missions.driver import Driver, Ending, purse_for
-from autocontext.missions.ops import Status
+from autocontext.missions.ops import REASON_SHOWN, Status
 from autocontext.missions.records import OVER, SCHEMA, Allowance, Mission, Missions, Spending, State
 from autocontext.missions.starting import Budgeted
 from autocontext.operations import Call, Nothing, Result, param
@@ -73,7 +73,8 @@ class Progress(Result):
         cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:.2f}"
         rows = ((m.id, m.status, one_line(m.name, 40), one_line(m.reason, 70)) for m in self.missions)
         heading = f"{self.id}: {self.name}. {self.status.capitalize()}, after {count(self.steps, 'step')}; {cost}."
-        return f"{heading}\n{aligned(rows)}".strip()
+        failures = (f"\n\n{m.id}: {one_line(m.reason, REASON_SHOWN)}" for m in self.missions if m.status == "failed")
+        return f"{heading}\n{aligned(rows)}{''.join(failures)}".strip()
 
     @property
     def exit_code(self) -> int:

@@ -121,6 +121,10 @@ class Driver:
             return ending
 
     async def _look(self, bench: Bench, verify: Verifier) -> Step:
+        settled = await bench.git.line(
+            "for-each-ref", "--format=%(objectname)", f"refs/heads/{bench.mission.start_branch}"
+        )
+        bench.tip = settled or bench.tip
         for needed in map(self.missions.get, bench.mission.after):
             if self._is_generic(needed) and self._is_generic(bench.mission):
                 await bench.git("fetch", "--quiet", needed.folder, f"+{needed.branch}:{needed.branch}")

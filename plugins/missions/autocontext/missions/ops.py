@@ -14,6 +14,7 @@ from autocontext.missions.starting import Budgeted, Working, new_mission
 from autocontext.operations import Call, Result, param
 from autocontext.text import aligned, count, one_line
 
+REASON_SHOWN = 800
 _BAD_ENDINGS = ("failed", "budget_exhausted", "canceled")
 
 
@@ -113,7 +114,7 @@ class Status(Result):
         raised = "".join(f" {flag} MORE" for flag in re.findall(r"Raise (--[\w-]+)", self.reason)[:1])
         lines = [
             ("Mission", f"{self.id}: {self.name}"),
-            ("Status", f"{self.status.replace('_', ' ')}. {one_line(self.reason, 400)}"),
+            ("Status", f"{self.status.replace('_', ' ')}. {one_line(self.reason, REASON_SHOWN)}"),
             ("Measure", "" if self.best_metric is None else f"{self.first_metric:.4g} -> {self.best_metric:.4g}"),
             (
                 "Spent",

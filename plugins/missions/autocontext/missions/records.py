@@ -92,6 +92,11 @@ class Mission:
     def branch(self) -> str:
         return f"autoctx/{self.id}"
 
+    @property
+    def start_branch(self) -> str:
+        """Where the user settles a conflict between the branches that it depends on."""
+        return f"{self.branch}-start"
+
 
 @attrs.frozen
 class Verdict:
