@@ -49,6 +49,11 @@ def test_each_condition_tells_of_each_run_once(kit):
     assert (fired(kit), "oops" in kit.json("monitor", "alerts", "broken")["alerts"][0]["message"]) == (["broken"], True)
 
 
+def test_a_name_that_no_scenario_can_have_is_refused(kit):
+    assert "A scenario's name" in kit.run("monitor", "add", "m", "--on", "error", "--scenario", "two words").stderr
+    assert kit.json("monitor", "list")["monitors"] == []
+
+
 def test_wait_has_honest_exit_codes(kit):
     def code(*words):
         return kit.run("wait", *words).exit_code

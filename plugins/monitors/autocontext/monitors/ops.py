@@ -122,6 +122,8 @@ async def add(params: Add, call: Call) -> Shown:
     _require_sense(params)
     if monitors.get(checked_name(params.name, "A monitor's name")):
         raise InputError(f"There is a monitor {params.name} already. Remove it first.")
+    if params.scenario:
+        checked_name(params.scenario)
     if params.then:
         queued_by(call, params.then, "cases.jsonl")
     read, following = beginning(call, params.on, params.subject)
