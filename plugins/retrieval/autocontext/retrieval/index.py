@@ -9,11 +9,12 @@ from itertools import islice
 
 import regex
 
-MAX_QUERY_TERMS = 256
+MAX_QUERY_TERMS, MAX_PAIRS = 256, 2000
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts whose words are not set apart by spaces. They are indexed by pairs of characters."""
 _RUNS = regex.compile(f"([{_UNSPACED}]+)|[^\\W_\ufe0f{_UNSPACED}]+")
 """Unlike `re`, `regex` takes a vowel sign for part of its word."""
+_LONE = regex.compile(f"[{_UNSPACED}]")
 
 
 class Index:
@@ -31,20 +32,32 @@ class Index:
 
     def search(self, query: str, limit: int) -> list[int]:
         """Positions of the texts that share a term with the query, the most alike first."""
-        if not (match := any_term(query)):
-            return []
         sql = "SELECT rowid FROM texts WHERE texts MATCH ? ORDER BY bm25(texts), rowid LIMIT ?"
         with self._lock:
-            return [position for (position,) in self._db.execute(sql, (match, limit))]
+            match = any_term(query, self._db, "texts")
+            return [position for (position,) in self._db.execute(sql, (match, limit))] if match else []
 
 
 def terms_of(text: str) -> str:
     return " ".join(_terms(text))
 
 
-def any_term(query: str) -> str:
+def any_term(query: str, db: sqlite3.Connection, table: str) -> str:
     """A full-text query in which the text stays text."""
-    return " OR ".join(f'"{term}"' for term in islice(dict.fromkeys(_terms(query)), MAX_QUERY_TERMS))
+    terms = list(islice(dict.fromkeys(_terms(query)), MAX_QUERY_TERMS))
+    if terms and all(map(_LONE.fullmatch, terms)):
+        terms += _pairs_with("".join(terms), db, table)
+    return " OR ".join(f'"{term}"' for term in terms)
+
+
+def _pairs_with(characters: str, db: sqlite3.Connection, table: str) -> list[str]:
+    """Only for a query with nothing longer: beside real words, a character's many pairs would drown them."""
+    db.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS temp.{table}_vocabulary USING fts5vocab(main, {table}, row)")
+    sql = f"""
+        SELECT term FROM {table}_vocabulary
+        WHERE length(term) = 2 AND (instr(?1, substr(term, 1, 1)) OR instr(?1, substr(term, 2)))
+        ORDER BY doc DESC, term LIMIT ?2"""
+    return [term for (term,) in db.execute(sql, (characters, MAX_PAIRS))]
 
 
 def _terms(text: str) -> Iterable[str]:

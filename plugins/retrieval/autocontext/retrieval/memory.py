@@ -81,11 +81,12 @@ class LocalMemory:
             JOIN retrieval_memories ON id = retrieval_memory_terms.rowid
             WHERE terms MATCH ? AND tenant = ? AND strategy NOT IN (SELECT value FROM json_each(?))
             ORDER BY rank, at DESC LIMIT ?"""
-        if not (match := any_term(query)):
-            return []
         with self._lock:
+            db = self._store.open(SCHEMA)
+            if not (match := any_term(query, db.conn, "retrieval_memory_terms")):
+                return []
             values = [match, tenant, json.dumps(list(self._barred())), max(limit, 0)]
-            return [Recollection(*row) for row in self._store.open(SCHEMA).execute(sql, values)]
+            return [Recollection(*row) for row in db.execute(sql, values)]
 
     def forget(self, id: int, tenant: str = "") -> bool:
         with self._lock, self._store.transaction(SCHEMA) as db:
