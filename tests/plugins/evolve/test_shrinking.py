@@ -4,6 +4,7 @@ import pytest
 
 from autocontext.evolve import shrink
 from autocontext.knowledge import load
+from autocontext.promotion import Registry
 from tests.world import DEPOTS, cargo_in, jsonl, learns_from_examples, learns_from_lessons, parcels, role_of
 
 WAFFLE = "Our firm was founded long ago and is proud of its history."
@@ -109,3 +110,25 @@ def test_less_effort_is_proven_against_the_effort_that_was_measured(kit, solve):
     assert (report["verdict"] != "promoted", report["baseline_score"]) == (True, 1)
     assert report["changes"][0] == "Use scripted/script at low effort in place of scripted/script at high effort."
     assert "no fewer" in kit.run("shrink", "depots", "--max-tokens", 1).stderr
+
+
+def test_a_model_that_is_withdrawn_takes_nothing_else_with_it(kit, solve):
+    kit.model(two_models(()))
+    kit.json(*solve)
+    kit.json("shrink", "depots", "--model", "twin")
+    kit.json("promotion", "apply", kit.json("candidate", "list")["candidates"][-1]["id"], "--to", "disabled")
+    assert kit.json("run", "depots", "--dry-run")["models"]["competitor"] == "scripted/script"
+    assert load("depots").fingerprint not in Registry(kit.app().store).barred()
+    assert kit.json("shrink", "depots", "--model", "twin")["verdict"] == "vetoed"
+    assert kit.json("shrink", "depots", "--model", "other")["verdict"] == "promoted"
+
+
+def test_one_context_adapted_to_two_models_keeps_the_evidence_of_each(kit, solve):
+    kit.model(lambda r: two_models(DEPOTS)(r) if r.model == "script" else learns_from_examples(r))
+    kit.json(*solve)
+    options = "--iterations", 1, "--seed", 1, "--margin", 20
+    kit.json("shrink", "depots", "--model", "small", "--run-id", "first", *options)
+    kit.json("candidate", "rollback", kit.json("candidate", "list")["candidates"][-1]["id"])
+    kit.json("shrink", "depots", "--model", "tiny", *options)
+    kit.json("export", "first", "--output", "first.json")
+    assert (load("first.json").context, load("first.json").model) == (load("depots").context, "small")

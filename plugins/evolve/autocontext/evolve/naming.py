@@ -16,9 +16,9 @@ from autocontext.evolve.drafting import Draft, redraft
 from autocontext.evolve.job import Job, Recipe
 from autocontext.evolve.rules import Rules
 from autocontext.evolve.runs import Runs
-from autocontext.knowledge import Library, Task
+from autocontext.knowledge import Shelf, Task
 from autocontext.operations import Call
-from autocontext.promotion import PRODUCTION
+from autocontext.promotion import PRODUCTION, Registry
 from autocontext.settings import PREFIX, PROJECT_FILE
 
 
@@ -83,10 +83,12 @@ def _last_job(app: App, name: str) -> Job | None:
     runs = Runs(app.store)
     if not (last := runs.get(name) or runs.last(name, PRODUCTION) or runs.last(name)):
         return None
-    active = Library(app, last.scenario, last.environment).active()
-    run = (active and active.evidence and runs.get(active.evidence.run_id)) or last
+    shelf = Shelf(Registry(app.store))
+    active = shelf.registry.active(last.scenario, last.environment)
+    evidence = active and shelf.bundle(active).evidence
+    run = (evidence and runs.get(evidence.run_id)) or last
     job, measured = runs.job(last), runs.lineup(run)
     models = job.models | measured.models
-    if BASELINE in measured.models and not (run.report and run.report.verdict == "promoted"):
+    if BASELINE in measured.models and not (active and active.id == run.finalist != run.baseline):
         models["competitor"] = models[BASELINE]
     return attrs.evolve(job, models=models, max_tokens=measured.max_tokens)

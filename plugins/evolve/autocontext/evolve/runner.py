@@ -154,7 +154,7 @@ class Runner:
         else:
             bundle = Bundle(self._job.task, self._competitor.max_tokens, None, after.items)
             provenance = Provenance("autocontext-run", self._run.id, (baseline.id,))
-            model = self._competitor.ref.with_effort if after == before else ""
+            model = self._competitor.ref.with_effort if self._job.swaps_model else ""
             finalist = self._shelf.keep(bundle, self._job.environment, provenance, model)
             self._save(finalist=finalist.id, stop_reason=stop_reason)
             if not self._job.split.sealed:

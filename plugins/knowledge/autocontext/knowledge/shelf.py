@@ -12,7 +12,7 @@ from autocontext.knowledge.rendering import CONVERSATION
 from autocontext.knowledge.views import written
 from autocontext.promotion import PRODUCTION, PROMPT, Candidate, Evaluation, Provenance, Registry, Sample
 
-PROMPT_FILE, BUNDLE_FILE = "prompt.txt", "bundle.json"
+PROMPT_FILE, BUNDLE_FILE, MODEL_FILE = "prompt.txt", "bundle.json", "model.txt"
 BARE_MAX_TOKENS = 4096
 STAND_IN = "stand-in"
 """The environment of results that no real model produced. They never displace real ones."""
@@ -28,7 +28,7 @@ class Shelf:
             PROMPT_FILE: "\n\n".join(message.content for message in written(bundle.context)),
             BUNDLE_FILE: attrs.evolve(bundle, evidence=None).dumps(),
         }
-        payload |= {"model.txt": model} if model else {}
+        payload |= {MODEL_FILE: model} if model else {}
         return self.registry.register(bundle.task.name, environment, payload, provenance, bundle.fingerprint)
 
     def unpack(self, scenario: str, payload: Mapping[str, str]) -> Bundle:
@@ -54,13 +54,14 @@ class Shelf:
         ours = [found for found in (*self.registry.evaluations(candidate), proof) if found and not found.reported]
         return attrs.evolve(bundle, evidence=_evidence(bundle, ours[-1], promoted=ours[-1] is proof) if ours else None)
 
-    def barred_twin(self, scenario: str, context: Context) -> Candidate | None:
-        """A disabled or quarantined candidate with the same texts, in whatever order."""
+    def barred_twin(self, scenario: str, context: Context, model: str = "") -> Candidate | None:
+        """A disabled or quarantined candidate with the same texts, in whatever order, and any `model` that is given."""
 
         def texts(of: Context) -> set[tuple[str, ...]]:
             return {(item.text, *item.inputs.values()) for item in of.items}
 
         barred = (one for one in self.registry.all(scenario) if one.barred and one.actuator == PROMPT)
+        barred = (one for one in barred if not model or self.registry.payload(one).get(MODEL_FILE) == model)
         return next((one for one in barred if texts(self.bundle(one).context) == texts(context)), None)
 
     def active(self, name: str, environment: str = "") -> Bundle:

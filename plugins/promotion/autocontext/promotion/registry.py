@@ -94,7 +94,10 @@ class Registry:
     def barred(self) -> set[str]:
         """The fingerprints of what is disabled or in quarantine, unless someone has made it active all the same."""
         found = self._find("state = 'disabled' OR state != 'active' AND json_array_length(identity, '$.tainted_by')")
-        return {mark for one in found for mark in (one.identity.fingerprint, one.identity.context) if mark}
+        # Where only a change of model was withdrawn, its context is still the active one.
+        serving = {(one.scenario, one.environment, one.identity.context) for one in self._find("state = 'active'")}
+        gone = (one for one in found if (one.scenario, one.environment, one.identity.context) not in serving)
+        return {one.identity.fingerprint for one in found} | {one.identity.context for one in gone} - {""}
 
     def payload(self, candidate: Candidate) -> dict[str, str]:
         sql = "SELECT path, content FROM promotion_payloads WHERE payload_hash = ?"
