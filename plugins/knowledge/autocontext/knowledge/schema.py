@@ -2,12 +2,14 @@
 
 from sqlite_utils import Database, Migrations
 
+from autocontext.retrieval import TOKENIZER
+
 SCHEMA = Migrations("knowledge")
 
 
 @SCHEMA()
 def v1_knowledge(db: Database) -> None:
-    db.executescript("""
+    db.executescript(f"""
         CREATE TABLE knowledge_versions (
             scenario TEXT NOT NULL, environment TEXT NOT NULL, number INTEGER NOT NULL, reason TEXT NOT NULL,
             at TEXT NOT NULL, candidate TEXT NOT NULL, text TEXT NOT NULL, PRIMARY KEY (scenario, environment, number)
@@ -24,7 +26,7 @@ def v1_knowledge(db: Database) -> None:
         CREATE INDEX knowledge_archive_by_fitness ON knowledge_archive (fitness);
         CREATE INDEX knowledge_archive_by_task ON knowledge_archive (task, fitness);
         CREATE VIRTUAL TABLE knowledge_archive_terms USING fts5(
-            terms, tokenize="porter unicode61 categories 'L* N* Co M*'", content=''
+            terms, tokenize="{TOKENIZER}", content=''
         );
         CREATE TABLE knowledge_heirlooms (
             scenario TEXT NOT NULL, environment TEXT NOT NULL, about TEXT NOT NULL, lessons TEXT NOT NULL,

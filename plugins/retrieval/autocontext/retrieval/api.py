@@ -2,11 +2,12 @@ from collections.abc import Iterable
 
 from autocontext.retrieval.chunking import chunk_text
 from autocontext.retrieval.documents import Documents, Passage
-from autocontext.retrieval.index import Index, terms_of
+from autocontext.retrieval.index import TOKENIZER, Index, terms_of
 from autocontext.retrieval.meaning import MeaningIndex, embedding_model
 from autocontext.retrieval.memory import Kind, LocalMemory, Memory, Recollection
 
 __all__ = [
+    "TOKENIZER",
     "Documents",
     "Index",
     "Kind",

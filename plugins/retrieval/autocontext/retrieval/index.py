@@ -9,6 +9,8 @@ from itertools import islice
 
 import regex
 
+TOKENIZER = "porter unicode61 categories 'L* N* Co M*'"
+"""Stored tables are made with it too, so a change needs their migrations."""
 MAX_QUERY_TERMS, MAX_PAIRS = 256, 2000
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts whose words are not set apart by spaces. They are indexed by pairs of characters."""
@@ -24,8 +26,7 @@ class Index:
         self._lock = threading.Lock()
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
         weakref.finalize(self, self._db.close)
-        tokenizer = "porter unicode61 categories 'L* N* Co M*'"
-        self._db.execute(f"""CREATE VIRTUAL TABLE texts USING fts5(terms, tokenize="{tokenizer}", content='')""")
+        self._db.execute(f"""CREATE VIRTUAL TABLE texts USING fts5(terms, tokenize="{TOKENIZER}", content='')""")
         rows = enumerate(map(terms_of, texts))
         self._db.executemany("INSERT INTO texts (rowid, terms) VALUES (?, ?)", rows)
         self._db.commit()

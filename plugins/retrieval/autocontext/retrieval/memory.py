@@ -12,7 +12,7 @@ import attrs
 from sqlite_utils import Database, Migrations
 
 from autocontext.redaction import without_secrets
-from autocontext.retrieval.index import any_term, terms_of
+from autocontext.retrieval.index import TOKENIZER, any_term, terms_of
 from autocontext.store import Store, now
 from autocontext.text import clip
 
@@ -23,14 +23,12 @@ Kind = Literal["fact", "episode"]
 
 @SCHEMA()
 def v1_memories(db: Database) -> None:
-    db.executescript("""
+    db.executescript(f"""
         CREATE TABLE retrieval_memories (
             id INTEGER PRIMARY KEY AUTOINCREMENT, tenant TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL,
             at TEXT NOT NULL, strategy TEXT NOT NULL, UNIQUE (tenant, kind, text)
         );
-        CREATE VIRTUAL TABLE retrieval_memory_terms USING fts5(
-            terms, tokenize="porter unicode61 categories 'L* N* Co M*'"
-        );
+        CREATE VIRTUAL TABLE retrieval_memory_terms USING fts5(terms, tokenize="{TOKENIZER}");
     """)
 
 
