@@ -337,6 +337,21 @@ def test_the_days_ceiling_holds(gateways):
     assert ((refused := front.chat()).status_code, "--max-cost" in refused.text) == (429, True)
 
 
+def test_the_days_ceiling_outlasts_a_restart(kit, gateways, monkeypatch):
+    first = gateways.open(model="gpt-4o", max_cost=1e-9, no_record=True)
+    assert first.chat().is_success
+    spent = eventually(lambda: first.status["spent_today_usd"])
+    # It is stored while the gateway runs, since one that crashes has no last word.
+    beside = gateways.open(max_cost=1e-9)
+    eventually(lambda: beside.status["spent_today_usd"])
+    first.gateway.close()
+    again = gateways.open(max_cost=1e-9)
+    assert (again.chat().status_code, again.status["spent_today_usd"]) == (429, spent)
+    assert gateways.open(env="staging").status["spent_today_usd"] == 0
+    monkeypatch.setattr("autocontext.gateway.metering.today", lambda: "2100-01-01")
+    assert again.chat().is_success
+
+
 @pytest.mark.parametrize("told", [{"model": "gpt-4o"}, {"usage": {"prompt_tokens": 9, "cost": 2}}])
 def test_the_ceiling_holds_for_a_name_that_has_no_price(gateways, told):
     front = gateways.open(max_cost=1e-9)

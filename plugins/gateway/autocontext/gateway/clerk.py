@@ -35,7 +35,8 @@ FEEDBACK_SECONDS = 1
 class Clerk:
     def __init__(self, app: App, options: Options, upstream: Upstream, say: Callable[[str], None]) -> None:
         self.lineups: list[Lineup] = []
-        self.meter, self.recorded, self.lost = Meter(options.max_cost), 0, 0
+        self.app_id = app.settings.get("APP_ID") or "gateway"
+        self.meter, self.recorded, self.lost = Meter(options.max_cost, self.app_id, options.env), 0, 0
         self._app, self._options, self._upstream, self._say = app.apart(), options, upstream, say
         self.referee, self._redactor = Referee(self._app), Redactor.of(app.settings)
         self._traces, self._feedback = deque[Trace](), deque[tuple[Json, Future[str], float]]()
@@ -84,6 +85,8 @@ class Clerk:
 
     def _tick(self) -> None:
         asked = [self._feedback.popleft() for _ in range(len(self._feedback))]
+        with self.harmless("store the day's spending"):
+            self.meter.sync(self._app.store)
         with self.harmless("record calls"):
             self._record()
         for entry in asked:

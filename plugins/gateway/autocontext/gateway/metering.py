@@ -1,29 +1,60 @@
 """What calls have cost."""
 
 import threading
+from collections import defaultdict
 from datetime import UTC, datetime
 from itertools import chain
+
+from sqlite_utils import Database, Migrations
 
 from autocontext.errors import BudgetError
 from autocontext.gateway.upstreams import Backend, Upstream
 from autocontext.models import Usage
 from autocontext.production_traces import Trace
+from autocontext.store import Store
 from autocontext.text import estimate_tokens
+
+SCHEMA = Migrations("gateway")
+
+
+@SCHEMA()
+def v1_spending(db: Database) -> None:
+    db.executescript("""
+        CREATE TABLE gateway_spending (
+            app TEXT NOT NULL, env TEXT NOT NULL, day TEXT NOT NULL, usd REAL NOT NULL, PRIMARY KEY (app, env, day)
+        );
+    """)
 
 
 class Meter:
     """A day's ceiling. A call's cost is known only afterwards, so those in flight may pass it."""
 
-    def __init__(self, most_usd: float) -> None:
-        self.most_usd, self._days, self._adding = most_usd, dict[str, float](), threading.Lock()
+    def __init__(self, most_usd: float, app_id: str, env: str) -> None:
+        self.most_usd, self._account, self._counting = most_usd, (app_id, env), threading.Lock()
+        self._stored, self._unsaved = dict[str, float](), defaultdict[str, float](float)
 
     @property
     def spent(self) -> float:
-        return self._days.get(today(), 0.0)
+        with self._counting:
+            return self._stored.get(day := today(), 0.0) + self._unsaved[day]
 
     def add(self, usd: float | None) -> None:
-        with self._adding:
-            self._days = {today(): self.spent + (usd or 0.0)}
+        with self._counting:
+            self._unsaved[today()] += usd or 0.0
+
+    def sync(self, store: Store) -> None:
+        """Store what has been added, and learn what earlier gateways, and those beside it, have spent."""
+        key = (*self._account, day := today())
+        if usd := self._unsaved.get(day, 0.0):
+            with store.transaction(SCHEMA) as db:
+                sql = "INSERT INTO gateway_spending VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET usd = usd + ?4"
+                [(total,)] = db.execute(f"{sql} RETURNING usd", [*key, usd])
+        else:
+            sql = "SELECT total(usd) FROM gateway_spending WHERE (app, env, day) = (?, ?, ?)"
+            [(total,)] = store.open(SCHEMA).execute(sql, key)
+        with self._counting:
+            self._stored = {day: total}
+            self._unsaved[day] -= usd
 
     def admit(self) -> None:
         if self.spent > self.most_usd:

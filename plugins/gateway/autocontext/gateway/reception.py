@@ -33,7 +33,7 @@ class Reception:
         self, app: App, options: Options, clerk: Clerk, upstream: Upstream, say: Callable[[str], None]
     ) -> None:
         self._app, self._options, self._clerk, self._say = app, options, clerk, say
-        env = {"environmentTag": options.env, "appId": app.settings.get("APP_ID") or "gateway"}
+        env = {"environmentTag": options.env, "appId": clerk.app_id}
         try:
             self._recorders = {kind.vendor: Recorder(kind.vendor, {}, clerk, env, project_root(app)) for kind in WIRES}
         except ValueError as error:
