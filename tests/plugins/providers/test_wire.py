@@ -14,7 +14,7 @@ from autocontext.providers.openai import ChatCompletions
 from tests.server import completion, failure
 
 SCHEMA = {"type": "object", "properties": {}, "additionalProperties": False}
-REQUEST = Request((Message("system", "Be brief."), Message("user", "Hi\u2028there")), SCHEMA, "m", 50)
+REQUEST = Request((Message("system", "Be brief."), Message("user", "Hi\u2028there")), SCHEMA, "m", 50, temperature=0)
 VERDICT = '{"reasoning": "Fine.", "score": 0.5}'
 JUDGE = ("judge", "-p", "task", "-o", "output", "-r", "rubric")
 

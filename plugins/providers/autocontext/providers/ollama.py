@@ -60,7 +60,7 @@ class Ollama(HttpProvider):
         self._windows[model] = max(self._windows.get(model, SMALLEST_WINDOW), 1 << (tokens - 1).bit_length())
 
     def body(self, request: Request, *, streamed: bool) -> Json:
-        options: Json = {"num_predict": request.max_tokens, "temperature": request.temperature or 0}
+        options: Json = {"num_predict": request.max_tokens, "temperature": request.temperature}
         if request.stop:
             options["stop"] = request.stop
         if request.model in self._windows:

@@ -70,7 +70,7 @@ class ChatCompletions(HttpProvider):
             outer, _, inner = dialect.effort_field.partition(".")
             body[outer] = {inner: request.effort} if inner else request.effort
         elif request.model.startswith(dialect.takes_temperature) and not reasons:
-            body["temperature"] = request.temperature or 0
+            body["temperature"] = request.temperature
         if request.tools:
             body["tools"] = list(map(as_function, request.tools))
             body |= {"tool_choice": request.tool_choice} if request.tool_choice else {}
