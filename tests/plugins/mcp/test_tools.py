@@ -193,6 +193,14 @@ def test_mistakes_are_explained_and_a_family_can_be_picked(kit, tmp_path_factory
     assert "families are" in kit.run("mcp-serve", "--tools", "nonsense").stderr
 
 
+def test_the_family_of_jobs_can_be_named(kit):
+    async def offered(client):
+        return {tool.name for tool in (await client.list_tools()).tools}
+
+    tools = over_stdio(offered, "--tools", "jobs")
+    assert ("get_job" in tools, "solve_scenario" in tools) == (True, False)
+
+
 def test_over_http_with_resources_and_pages(kit, stage):
     solved(kit, stage)
     text = "".join(f"Sentence {number} is here. " for number in range(6000))

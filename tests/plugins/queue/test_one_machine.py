@@ -137,3 +137,17 @@ def test_a_killed_search_is_resumed_in_place(kit, server, stage, workers):
     report = workers.result(job)
     assert (report["verdict"], kit.json("status", "depots")["run_id"]) == ("promoted", report["run_id"])
     assert len(server.requests) <= report["calls"]
+
+
+@pytest.mark.slow
+def test_a_retry_gives_the_search_that_it_resumes_a_new_ceiling(kit, server, stage, workers):
+    kit.write("rows.jsonl", jsonl(parcels(200)))
+    route_parcels(kit, stage)
+    job, worker = workers.queue(*SOLVE, "--max-calls", 1500), workers.start(apart=False)
+    eventually(lambda: len(server.requests) > 20)
+    kill(worker)
+    kit.json("queue", "cancel", job)
+    kit.json("queue", "retry", job, "--max-calls", 150)
+    workers.work(apart=False)
+    assert workers.result(job)["calls"] <= 150
+    assert len(kit.json("list")["runs"]) == 1

@@ -111,8 +111,9 @@ def test_a_command_is_run_followed_paused_and_pinned(kit, stage):
         operate(kit, session)
 
 
-def test_it_attaches_to_a_server(kit, stage):
+def test_it_attaches_to_a_server_and_gives_no_proxy_its_token(kit, stage, server):
     solved(kit, stage)
+    kit.setenv(HTTP_PROXY=server.url, http_proxy=server.url, NO_PROXY="", no_proxy="")
 
     async def work(operator):
         converse(kit)

@@ -3,17 +3,22 @@ import { chart, steps } from "../chart.js";
 import { badge, card, empty, figure, h, heading, table, tile, tiles } from "../ui.js";
 
 export async function experiment() {
-  const { config, runs, baseline, best, counts } = await call("show_dashboard", { limit: 500 });
+  const { config, runs, baseline, best, counts, branch, others } = await call("show_dashboard", { limit: 500 });
   if (!config) {
     const command = 'autoctx experiment init --name Faster --metric-name seconds --command "make"';
     return [heading("Experiment", "Change, measure, and keep only what is better."), empty("No experiment here", "Begin one in this repository.", command)];
   }
   const shown = value => (value == null ? "–" : `${figure(value)} ${config.metric_unit}`);
-  const measured = one => one.status === "keep" || (one.metric && one.status !== "crash");
+  const measured = one => one.metric != null && one.status !== "crash";
   const dots = runs.filter(measured).map(one => ({ x: one.run, y: one.metric, solid: one.status === "keep", title: one.description }));
   const plot = { label: "Each run's figure", across: "run", dots, line: steps(dots.filter(dot => dot.solid), runs.at(-1)?.run), width: 1000 };
+  const about = [
+    `${config.metric_name}: ${config.direction} is better.`,
+    ...(branch ? [`These are the loop's runs, on ${branch}.`] : []),
+    ...others.map(maker => `For the other runs: autoctx experiment dashboard --by ${maker}`),
+  ];
   return [
-    heading(config.name || "Experiment", `${config.metric_name}: ${config.direction} is better.`),
+    heading(config.name || "Experiment", about.join(" ")),
     tiles(
       tile("Baseline", shown(baseline)),
       tile("Best", shown(best), baseline > 0 && best != null && `${figure(100 * (best / baseline - 1))}%`),
