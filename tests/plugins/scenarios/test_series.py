@@ -6,7 +6,7 @@ COMPARE = "ab-test", "grid_ctf", "--runs", 2, "--gens", 1, "--treatment"
 def test_a_variable_that_no_run_reads_is_refused_before_any_call(kit):
     model = kit.model(lambda request: "{}")
     result = kit.run(*COMPARE, "AUTOCONTEXT_COACH_MODLE=big")
-    assert (result.exit_code, "AUTOCONTEXT_COACH_MODEL?" in result.stderr, model.requests) == (2, True, [])
+    assert (result.exit_code, "mean AUTOCONTEXT_COACH_MODEL" in result.stderr, model.requests) == (2, True, [])
 
 
 def test_a_providers_variable_and_an_exported_one_are_taken(kit):

@@ -259,8 +259,8 @@ def _require_known(app: App, variables: Mapping[str, str]) -> None:
         known |= {*backend.key_variables, *backend.url_variables, *backend.model_variables}
     for name in sorted(variables.keys() - known - app.settings.environ.keys()):
         endings = [one.removeprefix(PREFIX) for one in known if one.startswith(PREFIX)]
-        near = get_close_matches(name.removeprefix(PREFIX).upper(), endings, 1)
-        guess = f" Did you mean {PREFIX}{near[0]}?" if near else ""
+        near = get_close_matches(name.removeprefix(PREFIX).upper(), endings)
+        guess = f" Did you mean {' or '.join(PREFIX + one for one in near)}?" if near else ""
         raise InputError(
             f"No run reads {name!r}, so the sides would not differ by it.{guess} "
             "If a preset or your own code reads it, export it first."
