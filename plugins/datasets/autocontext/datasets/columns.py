@@ -90,7 +90,8 @@ def matching_columns(table: Table, like: Columns) -> Columns:
         return _matching(table, like)
     except _UnclearError as error:
         names = _listed([name for name in (*like.inputs, like.expected) if name])
-        raise InputError(f"{error.doubt} Call the columns as the scenario does: {names}.") from error
+        listing = " If it is a list of inputs, put quotes around each." * (len(like.inputs) == 1)
+        raise InputError(f"{error.doubt} Call the columns as the scenario does: {names}.{listing}") from error
 
 
 def _matching(table: Table, like: Columns) -> Columns:
