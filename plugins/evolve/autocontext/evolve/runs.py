@@ -48,6 +48,11 @@ def v1_runs(db: Database) -> None:
     """)
 
 
+@SCHEMA()
+def v2_jobs_with_one_start(db: Database) -> None:
+    db.execute("UPDATE evolve_jobs SET job = json_remove(job, '$.unedited')")
+
+
 @attrs.frozen
 class Run:
     id: str
