@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 from mcp.server import MCPServer
 from mcp.types import ToolAnnotations
@@ -25,6 +26,13 @@ def empty() -> str:
 @server.tool()
 def environment() -> str:
     return " ".join(os.environ)
+
+
+@server.tool()
+def crash(note: str) -> str:
+    with Path(note).open("a") as file:
+        file.write("called\n")
+    os._exit(1)
 
 
 server.run("streamable-http", port=int(sys.argv[1])) if sys.argv[1:] else server.run()

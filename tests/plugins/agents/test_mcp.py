@@ -6,6 +6,7 @@ import pytest
 
 from autocontext.agents import McpServer, connect_mcp
 from autocontext.errors import PluginError
+from tests.gateways import eventually
 from tests.servers import free_port, serving
 from tests.stage import call, calls
 
@@ -28,6 +29,21 @@ def test_a_server_over_stdio(stage, kit):
     refused, names = (message["content"] for message in stage.messages[-2:])
     assert (refused.split()[0], "GIVEN" in names, "HOST_SECRET" in names) == ("Refused:", True, False)
     assert set(psutil.Process().children()) == before
+
+
+def test_a_server_that_has_died_is_started_again_and_no_call_is_repeated(stage, kit):
+    before, note = set(psutil.Process().children()), kit.folder / "note"
+    with connect_mcp(command=SHOP) as shop:
+        assert "may or may not" in stage.result_of(call("crash", note=str(note)), actions=shop.tools)
+        stage.script(calls(("stock_count", {"item": "tea"}), ("stock_count", {"item": "jam"})))
+        stage.agent(actions=shop.tools).send("Go.")
+        assert [message["content"].count("7") for message in stage.messages[-2:]] == [1, 1]
+        [idle] = set(psutil.Process().children()) - before
+        idle.kill()
+        eventually(lambda: not idle.is_running())
+        assert '"tea":7' in stage.result_of(call("stock_count", item="tea"), actions=shop.tools)
+    assert "closed" in stage.result_of(call("stock_count", item="tea"), actions=shop.tools)
+    assert (note.read_text(), set(psutil.Process().children())) == ("called\n", before)
 
 
 def test_a_server_over_http(stage, kit):

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, nullcontext, suppress
 from itertools import count
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ import attrs
 from autocontext import background
 from autocontext.agents.actions import Action, ActionResult, Effect
 from autocontext.agents.policy import protect_if_secret
+from autocontext.agents.toolbox import UNKNOWN
 from autocontext.errors import InputError, PluginError
 from autocontext.plugins import describe
 from autocontext.redaction import redact
@@ -37,21 +38,26 @@ class McpServer:
             raise InputError("An MCP server has either a url, or a command as a list.")
 
 
-class McpTools:
-    """An open connection. Its `tools` can be given to an agent, or granted to a workspace."""
+class _Connection:
+    """One session with a server and, for a command, one process."""
 
     def __init__(self, server: McpServer) -> None:
         self.server = server
-        self.tools: list[Action] = []
+        self.client: Any = None
+        self._output: Any = None
         self._closing = asyncio.Event()
-        self._keeper: asyncio.Task[None] | None = None
+        self._listed: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
+        self._keeper = asyncio.create_task(self._keep())
 
-    async def open(self, taken: Sequence[str] = ()) -> Self:
-        """Names that are `taken` get a suffix."""
-        listed: asyncio.Future[list[Action]] = asyncio.get_running_loop().create_future()
-        self._keeper = asyncio.create_task(self._keep(listed, set(taken)))
+    @property
+    def lost(self) -> bool:
+        """The SDK says so only by failing a call, and then no one can tell whether that call was sent."""
+        return self._keeper.done() or bool(self._output and not self._output.statistics().open_send_streams)
+
+    async def opened(self) -> list[Any]:
+        """The server's tools."""
         try:
-            self.tools = await asyncio.wait_for(listed, CONNECT_SECONDS)
+            return await asyncio.wait_for(self._listed, CONNECT_SECONDS)
         except BaseException as error:
             self._keeper.cancel()
             await asyncio.wait([self._keeper])
@@ -61,6 +67,60 @@ class McpTools:
                 error = error.exceptions[0]
             where = self.server.url.partition("?")[0] or self.server.command[0]
             raise PluginError(redact(f"Cannot use the MCP server {where}: {describe(error)}")) from None
+
+    async def shut(self) -> None:
+        self._closing.set()
+        await asyncio.wait([self._keeper])
+
+    async def _keep(self) -> None:
+        """The SDK's client must be left by the task that entered it."""
+        try:
+            async with AsyncExitStack() as stack:
+                self.client, tools, cursor = await self._connect(stack), [], None
+                for _ in range(MOST_PAGES):
+                    page = await self.client.list_tools(cursor=cursor)
+                    tools += page.tools
+                    if not (cursor := page.next_cursor):
+                        break
+                self._listed.set_result(tools)
+                await self._closing.wait()
+        except Exception as error:  # noqa: BLE001 - raised by `opened`, or seen as `lost`
+            with suppress(asyncio.InvalidStateError):
+                self._listed.set_exception(error)
+
+    async def _connect(self, stack: AsyncExitStack) -> Any:
+        import httpx2
+        from mcp import Client, StdioServerParameters, stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        server = self.server
+        for name, value in (*server.headers.items(), *server.env.items()):
+            protect_if_secret(name, value)
+        if server.command:
+            program, *arguments = map(str, server.command)
+            started = stdio_client(StdioServerParameters(command=program, args=arguments, env=dict(server.env)))
+            self._output, _ = streams = await stack.enter_async_context(started)
+            return await stack.enter_async_context(Client(nullcontext(streams)))
+        http = await stack.enter_async_context(
+            httpx2.AsyncClient(headers=dict(server.headers), timeout=httpx2.Timeout(30, read=None))
+        )
+        return await stack.enter_async_context(Client(streamable_http_client(server.url, http_client=http)))
+
+
+class McpTools:
+    """An open connection. Its `tools` can be given to an agent, or granted to a workspace."""
+
+    _connection: _Connection
+
+    def __init__(self, server: McpServer) -> None:
+        self.server = server
+        self.tools: list[Action] = []
+        self._connecting, self._closed = asyncio.Lock(), False
+
+    async def open(self, taken: Sequence[str] = ()) -> Self:
+        """Names that are `taken` get a suffix."""
+        self._connection, names = _Connection(self.server), set(taken)
+        self.tools = [self._action(tool, names) for tool in await self._connection.opened()]
         return self
 
     def close(self) -> None:
@@ -73,49 +133,31 @@ class McpTools:
         self.close()
 
     async def shut(self) -> None:
-        self._closing.set()
-        if self._keeper:
-            await asyncio.wait([self._keeper])
+        self._closed = True
+        async with self._connecting:
+            await self._connection.shut()
 
-    async def _keep(self, listed: asyncio.Future[list[Action]], taken: set[str]) -> None:
-        """The SDK's client must be left by the task that entered it."""
+    async def _call(self, name: str, arguments: dict[str, object]) -> ActionResult:
+        """A server that has gone is connected to again, but a call that it may have had is never repeated."""
+        from mcp import ConnectionClosedError
+
+        async with self._connecting:
+            if self._closed:
+                raise InputError("The connection to this tool's MCP server has been closed.")
+            if self._connection.lost:
+                await self._connection.shut()
+                self._connection = _Connection(self.server)
+                await self._connection.opened()
         try:
-            async with AsyncExitStack() as stack:
-                client, tools, cursor = await self._connect(stack), [], None
-                for _ in range(MOST_PAGES):
-                    page = await client.list_tools(cursor=cursor)
-                    tools += page.tools
-                    if not (cursor := page.next_cursor):
-                        break
-                listed.set_result([self._action(client, tool, taken) for tool in tools])
-                await self._closing.wait()
-        except Exception as error:  # noqa: BLE001 - raised by `open`, or seen by the next call
-            with suppress(asyncio.InvalidStateError):
-                listed.set_exception(error)
+            result = await self._connection.client.call_tool(name, arguments)
+        except ConnectionClosedError:
+            return ActionResult(f"The MCP server stopped. {UNKNOWN}", is_error=True)
+        text = "\n".join(map(_shown, result.content)) or json.dumps(result.structured_content)
+        return ActionResult(text, result.structured_content, result.is_error)
 
-    async def _connect(self, stack: AsyncExitStack) -> Any:
-        import httpx2
-        from mcp import Client, StdioServerParameters
-        from mcp.client.streamable_http import streamable_http_client
-
-        server = self.server
-        for name, value in (*server.headers.items(), *server.env.items()):
-            protect_if_secret(name, value)
-        if server.command:
-            program, *arguments = map(str, server.command)
-            return await stack.enter_async_context(
-                Client(StdioServerParameters(command=program, args=arguments, env=dict(server.env)))
-            )
-        http = await stack.enter_async_context(
-            httpx2.AsyncClient(headers=dict(server.headers), timeout=httpx2.Timeout(30, read=None))
-        )
-        return await stack.enter_async_context(Client(streamable_http_client(server.url, http_client=http)))
-
-    def _action(self, client: Any, tool: Any, taken: set[str]) -> Action:
+    def _action(self, tool: Any, taken: set[str]) -> Action:
         async def call(**arguments: object) -> ActionResult:
-            result = await asyncio.wrap_future(background.submit(client.call_tool(tool.name, arguments)))
-            text = "\n".join(map(_shown, result.content)) or json.dumps(result.structured_content)
-            return ActionResult(text, result.structured_content, result.is_error)
+            return await asyncio.wrap_future(background.submit(self._call(tool.name, arguments)))
 
         stem = re.sub(r"[^A-Za-z0-9_-]+", "_", "_".join(filter(None, (self.server.prefix, tool.name))))[:55] or "tool"
         name = next(name for name in _variants(stem) if name not in taken)

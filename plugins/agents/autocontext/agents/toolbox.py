@@ -26,7 +26,7 @@ AT_ONCE = 16
 LONGEST_RESULT = 30_000
 LOGGED_LENGTH = 2000
 _REFUSED = "Refused: this was not approved."
-_UNKNOWN = "Interrupted before it gave a result, so it may or may not have taken effect. Check before you repeat it."
+UNKNOWN = "Interrupted before it gave a result, so it may or may not have taken effect. Check before you repeat it."
 _NOT_RUN = "Not run."
 
 
@@ -72,7 +72,7 @@ class Toolbox:
         if action is None:
             return f"There is no tool called {asked.name!r}. There are: {', '.join(self.actions)}."
         if state == "started" and action.effect != "read":
-            return _UNKNOWN
+            return UNKNOWN
         try:
             if not isinstance(arguments := json.loads(asked.arguments or "{}"), dict):
                 raise ValueError
@@ -124,10 +124,10 @@ class Toolbox:
             except asyncio.CancelledError:
                 if (running := asyncio.current_task()) and running.cancelling():
                     raise
-                result = ActionResult(_UNKNOWN, is_error=True)
+                result = ActionResult(UNKNOWN, is_error=True)
             except FOREIGN_FAILURES as error:
                 said = str(error) if isinstance(error, InputError) else describe(error)
-                result = ActionResult(_UNKNOWN if deadline.expired() else redact(said), is_error=True)
+                result = ActionResult(UNKNOWN if deadline.expired() else redact(said), is_error=True)
             if result.is_error:
                 fail(opened, "tool_error")
         result = attrs.evolve(
@@ -169,7 +169,7 @@ async def _through(
 def abandon(history: History) -> None:
     """Close the calls of a task that was left, so that the session can take a new message."""
     texts = [
-        result if state == "done" else _UNKNOWN if state == "started" else _NOT_RUN for state, result in history.calls()
+        result if state == "done" else UNKNOWN if state == "started" else _NOT_RUN for state, result in history.calls()
     ]
     history.add(
         *(Message("tool", text, tool_call_id=call.id) for call, text in zip(history.unanswered, texts, strict=True))
