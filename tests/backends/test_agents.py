@@ -12,7 +12,7 @@ import pytest
 from autocontext.calls import create_provider
 from autocontext.errors import AutoctxError, CallError
 from tests.backends.contract import ScriptedContract, Subject
-from tests.wires import speaking
+from tests.wires import TOKENS_IN, TOKENS_OUT, speaking
 
 AGENTS = {
     "claude-cli": ({}, ""),
@@ -127,6 +127,19 @@ def test_an_agent_that_is_not_logged_in_is_not_ready(kit, home):
     kit.setenv(HOME=str(kit.write("nobody/.keep", "").parent), AUTOCONTEXT_DISCOVER="agents")
     found = {entry["name"]: entry["detail"] for entry in kit.json("providers")["providers"]}
     assert all("not logged in" in found[name] for name in ("claude-cli", "codex", "gemini-cli", "pi"))
+
+
+@pytest.mark.isolated
+@pytest.mark.parametrize("name", ["claude-cli", "codex", "gemini-cli", "pi"])
+def test_a_session_is_counted_once_whoever_resumes_it(kit, server, home, name):
+    log_in(kit, server, name)
+    server.respond, session, replies = speaking(), "new", []
+    for _ in range(3):
+        with create_provider(name, **AGENTS[name][0]) as client:
+            replies.append(client.complete("Hi.", session=session))
+        session = replies[-1].session
+    assert [(reply.usage.tokens_in, reply.usage.tokens_out) for reply in replies] == [(TOKENS_IN, TOKENS_OUT)] * 3
+    assert [reply.cost_usd for reply in replies] == pytest.approx([replies[0].cost_usd] * 3)
 
 
 @pytest.mark.isolated

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from autocontext.calls import create_provider
-from autocontext.errors import CallError, ProviderError, RejectedError
+from autocontext.errors import BudgetError, CallError, ProviderError, RejectedError
 from tests.backends.test_mocked import relay
 from tests.wires import speaking
 
@@ -24,6 +24,23 @@ def test_a_hung_program_is_killed_with_its_children(kit, name):
         client.complete("Hi")
     pids = map(int, (kit.folder / "pids").read_text().split())
     assert [pid for pid in pids if psutil.pid_exists(pid) and psutil.Process(pid).status() != "zombie"] == []
+
+
+COUNTS = """
+print('{"type": "turn.completed", "usage": {"input_tokens": 200000, "output_tokens": 100000}}')
+print('{"type": "result", "status": "success", "stats": {"input_tokens": 200000, "total_tokens": 300000}}')
+"""
+
+
+@pytest.mark.parametrize(("name", "model"), [("codex", "gpt-5.5"), ("gemini-cli", "gemini-3.8-flash")])
+def test_an_agent_that_counts_only_tokens_is_priced_by_its_model(kit, name, model):
+    command = shlex.join([sys.executable, "-S", "-c", COUNTS])
+    with create_provider(name, command=command, model=model, max_cost=0.5) as client:
+        assert client.complete("Hi", workspace=kit.folder).cost_usd > 0.5
+        with pytest.raises(BudgetError):
+            client.complete("Hi", workspace=kit.folder)
+    with create_provider(name, command=command) as client:
+        assert client.complete("Hi", workspace=kit.folder).cost_usd is None
 
 
 def test_a_missing_program_says_how_to_get_it(kit):

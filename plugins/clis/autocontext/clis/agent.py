@@ -14,7 +14,7 @@ import attrs
 
 from autocontext.clis import OWN_DEFAULT
 from autocontext.errors import AutoctxError, CallError, InputError, ProviderError, RejectedError, TransientError
-from autocontext.models import NEW_SESSION, Endpoint, OnText, Provider, Reply, Request
+from autocontext.models import NEW_SESSION, Endpoint, OnText, Provider, Reply, Request, Usage
 from autocontext.records import Json
 from autocontext.redaction import redact
 from autocontext.text import byte_size, one_line
@@ -64,6 +64,8 @@ class AgentProgram(Provider):
     attempts = 2
     """An agent has done its own retrying by the time it fails."""
     features = frozenset(("agent",))
+    price_list = ""
+    """Its maker's, if it takes models by their names there."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.name, self._timeout, self.options = endpoint.backend, endpoint.timeout, endpoint.options
@@ -81,6 +83,13 @@ class AgentProgram(Provider):
 
     async def logged_in(self) -> bool:
         raise NotImplementedError
+
+    def cost(self, model: str, usage: Usage) -> float | None:
+        if not self.price_list or model == OWN_DEFAULT:
+            return None
+        from autocontext.providers import list_price
+
+        return list_price(model, usage, self.price_list)
 
     async def complete(self, request: Request) -> Reply:
         return await self.stream(request, lambda text: None)

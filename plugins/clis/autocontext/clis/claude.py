@@ -16,6 +16,7 @@ _STOPS: dict[str, Stop] = {"max_tokens": "truncated", "max_output_tokens": "trun
 class Claude(AgentProgram):
     program = "claude"
     features = CONFINED
+    price_list = "anthropic"
     install = "See https://code.claude.com."
 
     async def launch(self, request: Request, scratch: Path) -> Launch:
@@ -42,12 +43,17 @@ class Claude(AgentProgram):
                     answer.error = self.failure(said or str(event.get("errors")), event.get("api_error_status"))
                 else:
                     text = answer.text if event.get("is_error") else said
-                    answer.reply = Reply(
-                        text, _usage(event.get("usage") or {}), stop or "complete", event.get("total_cost_usd")
-                    )
+                    answer.reply = Reply(text, _usage(event.get("usage") or {}), stop or "complete", _cost(event))
 
     async def logged_in(self) -> bool:
         return (await self.ask("auth", "status")).status == 0
+
+
+def _cost(result: Json) -> float | None:
+    """The total is the whole session's."""
+    if (latest := result.get("model_usage_since_last_result")) is None:
+        return result.get("total_cost_usd")
+    return float(sum(used["costUSD"] for used in latest.values()))
 
 
 def _usage(usage: Json) -> Usage:

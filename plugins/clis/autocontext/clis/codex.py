@@ -6,6 +6,8 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
+import attrs
+
 from autocontext.clis.agent import CONFINED, AgentProgram, Answer, Launch, option, prompt_of, system_file
 from autocontext.errors import ProviderError
 from autocontext.models import NEW_SESSION, Endpoint, Reply, Request, Usage
@@ -33,14 +35,33 @@ _NO_TOOLS: Json = {
 class Codex(AgentProgram):
     program = "codex"
     features = CONFINED
+    price_list = "openai"
     install = "Install it with: npm install -g @openai/codex"
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         self._surveying, self._catalogue = asyncio.Lock(), ""
         self._servers: list[str] = []
-        self._totals: dict[str, Usage] = {}
-        """By session, since Codex counts from a session's start."""
+        self._home = Path(self.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+    async def converse(self, request: Request, answer: Answer) -> None:
+        """Codex counts from a session's start."""
+        resumed = request.session not in ("", NEW_SESSION)
+        before = await asyncio.to_thread(self._used_in, request.session) if resumed else Usage()
+        await super().converse(request, answer)
+        assert answer.reply is not None
+        answer.reply = attrs.evolve(answer.reply, usage=answer.reply.usage - before)
+
+    def _used_in(self, session: str) -> Usage:
+        """From Codex's own log, which has the turns of every process."""
+        used = Usage()
+        for log in self._home.glob("sessions/*/*/*/rollout-*.jsonl"):
+            if log.stem.endswith(f"-{session}"):
+                with suppress(OSError), log.open("rb") as lines:
+                    for line in (line for line in lines if b'"total_token_usage"' in line):
+                        with suppress(ValueError, LookupError, TypeError):
+                            used = _usage(json.loads(line)["payload"]["info"]["total_token_usage"])
+        return used
 
     async def launch(self, request: Request, scratch: Path) -> Launch:
         settings: Json = {"approval_policy": "never"}
@@ -80,10 +101,7 @@ class Codex(AgentProgram):
                     answer.say("\n\n")
                 answer.say(text)
             case {"type": "turn.completed", "usage": used}:
-                names = ("input", "output", "cached_input", "cache_write_input")
-                total = Usage(*(used.get(f"{name}_tokens") or 0 for name in names))
-                answer.reply = Reply("".join(answer.pieces[-1:]), total - self._totals.get(answer.session, Usage()))
-                self._totals[answer.session] = total
+                answer.reply = Reply("".join(answer.pieces[-1:]), _usage(used))
             case {"type": "turn.failed", "error": {"message": message}}:
                 answer.error = self.failure(message)
 
@@ -92,6 +110,10 @@ class Codex(AgentProgram):
             return True
         # A provider of the user's own needs no login.
         with suppress(OSError, ValueError):
-            home = Path(self.environ.get("CODEX_HOME") or Path.home() / ".codex")
-            return tomllib.loads((home / "config.toml").read_text()).get("model_provider") not in (None, "openai")
+            return tomllib.loads((self._home / "config.toml").read_text()).get("model_provider") not in (None, "openai")
         return False
+
+
+def _usage(used: Json) -> Usage:
+    names = ("input", "output", "cached_input", "cache_write_input")
+    return Usage(*(used.get(f"{name}_tokens") or 0 for name in names))

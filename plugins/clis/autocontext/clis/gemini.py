@@ -13,6 +13,7 @@ _SIGNS_OF_A_LOGIN = ("GEMINI_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENA
 class Gemini(AgentProgram):
     program = "gemini"
     features = CONFINED
+    price_list = "google"
     install = "Install it with: npm install -g @google/gemini-cli"
 
     async def launch(self, request: Request, scratch: Path) -> Launch:

@@ -1,6 +1,13 @@
 """HTTP model providers for autoctx, and an offline stand-in."""
 
-from autocontext import Backend, hookimpl
+from typing import TYPE_CHECKING
+
+from autocontext import Backend, hookimpl, lazy_exports
+
+if TYPE_CHECKING:
+    from autocontext.providers.api import *
+else:
+    __getattr__ = lazy_exports("autocontext.providers.api")
 
 _CHAT = "autocontext.providers.openai:ChatCompletions"
 

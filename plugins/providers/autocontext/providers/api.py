@@ -1,0 +1,3 @@
+from autocontext.providers.prices import list_price
+
+__all__ = ["list_price"]
