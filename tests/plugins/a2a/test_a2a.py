@@ -7,6 +7,7 @@ import pytest
 from autocontext.a2a import A2AClient
 from autocontext.agents import define_action
 from autocontext.errors import CallError, ProviderError
+from autocontext.traces import Traces
 from tests.gateways import eventually
 from tests.server import Server, failure
 from tests.stage import call
@@ -37,6 +38,17 @@ def test_one_shot_streaming_and_sessions(gateways, stage):
     assert [one["content"] for one in stage.messages] == [first.text, "Remember this.", "And this too."]
     [artifact] = rpc(front, "SendMessage", message=asking("A whole answer."))["result"]["task"]["artifacts"]
     assert (artifact["parts"], len(stage.messages)) == ([{"text": "A whole answer."}], 1)
+
+
+def test_a_task_is_a_trace_with_its_contexts_earlier_turns(kit, gateways, stage):
+    front, client = connect(gateways, stage.agent(name="notes"))
+    stage.script("Long notes.", "Notes.")
+    first = client.run("Draft them.")
+    task = rpc(front, "SendMessage", message=asking("Shorter.") | {"contextId": first.session})["result"]["task"]
+    assert front.http.post("/v1/feedback", json={"id": task["id"], "thumbs": "up"}).is_success
+    trace = Traces(kit.app().store).get(task["id"])
+    assert [said["content"] for said in trace["messages"]] == ["Draft them.", "Long notes.", "Shorter.", "Notes."]
+    assert (trace["model"], trace["usage"]["tokensIn"], list(trace["session"])) == ("notes", 10, ["sessionIdHash"])
 
 
 def test_a_remote_agent_is_a_backend(kit, gateways, stage):

@@ -4,6 +4,7 @@ import pytest
 
 from autocontext.agents import define_action
 from autocontext.gateway import verify_agui_event_sequence
+from autocontext.traces import Traces
 from tests.server import failure
 from tests.stage import call, calls
 
@@ -70,13 +71,27 @@ def test_approvals_interrupt_and_resume(gateways, stage):
     assert (run(front, resume=resume)[-1]["type"], paid) == ("RUN_ERROR", [1])
 
 
-def test_a_backend_as_json_and_failures(gateways, server):
+def test_a_run_is_a_trace_and_is_paid_for_once(kit, gateways, stage):
+    front = gateways.open(agent=stage.agent())
+    stage.script(call("missing"), "No.")
+    cost = last(run(front), "CUSTOM")["value"]["costUsd"]
+    assert front.http.post("/v1/feedback", json={"id": "r", "correction": "Yes."}).is_success
+    assert front.status["spent_today_usd"] == pytest.approx(cost) != 0
+    kit.json("traces", "dataset", "--output", "cases.jsonl")
+    case = json.loads((kit.folder / "cases.jsonl").read_text())
+    assert (case["messages"], case["expected"]) == ([{"role": "user", "content": "Refund me."}], "Yes.")
+
+
+def test_a_backend_as_json_and_failures(kit, gateways, server):
     front = gateways.open(model="m")
     found = front.http.post("/agui/run", json={"messages": ASKED}, headers={"accept": "application/json"}).json()
     assert last(found["events"], "MESSAGES_SNAPSHOT")["messages"][-1]["content"] == "Hello there."
     assert front.http.post("/agui/run", json={"messages": 3}).status_code == 400
     server.replies(failure(400, "too long"))
     assert "too long" in run(front)[-1]["message"]
+    front.gateway.close()
+    trace = Traces(kit.app().store).get("r")
+    assert (trace["model"], trace["outcome"]["label"]) == ("m", "failure")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import base64
 import json
 import re
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from urllib.parse import urlsplit
@@ -38,6 +38,8 @@ from autocontext.text import normalise
 CARD, RPC = "/.well-known/agent-card.json", "/rpc"
 TASKS_KEPT = 2000
 PUSH_SECONDS = 10
+Watch = Callable[[Sequence[Message], str, str, Mapping[str, str]], Listener | None]
+"""Gives a task's listener, from its conversation, the ids of the task and its context, and the request's headers."""
 _YES = re.compile(r"(yes|y|approved?)(,? please)?[.!]?")
 
 
@@ -47,7 +49,7 @@ async def a2a_application(
     *,
     push_hosts: Collection[str] = (),
     admit: Callable[[], None] = lambda: None,
-    on_event: Listener | None = None,
+    watch: Watch = lambda *_: None,
 ) -> AsyncIterator[ASGIApp]:
     """It checks no token: put it behind the guard. `admit` may refuse a task, by raising."""
 
@@ -64,7 +66,7 @@ async def a2a_application(
     pushes = InMemoryPushNotificationConfigStore()
     async with httpx.AsyncClient(timeout=PUSH_SECONDS) as http:
         handler = DefaultRequestHandler(
-            _Executor(agent, admit, on_event),
+            _Executor(agent, admit, watch),
             _Recent(agent, pushes),
             _card(agent, RPC, push_hosts),
             push_config_store=pushes,
@@ -98,8 +100,8 @@ def _card(agent: Agent, url: str, push_hosts: Collection[str]) -> types.AgentCar
 
 
 class _Executor(AgentExecutor):
-    def __init__(self, agent: Agent, admit: Callable[[], None], on_event: Listener | None) -> None:
-        self._agent, self._admit, self._on_event = agent, admit, on_event
+    def __init__(self, agent: Agent, admit: Callable[[], None], watch: Watch) -> None:
+        self._agent, self._admit, self._watch = agent, admit, watch
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         assert context.message is not None
@@ -110,7 +112,7 @@ class _Executor(AgentExecutor):
         await updater.start_work()
         try:
             self._admit()
-            for task in self._tasks(said, _session(updater.context_id), answering=bool(known)):
+            for task in self._tasks(said, context, answering=bool(known)):
                 result = await _follow(
                     task, updater, streamed="stream" in context.call_context.state.get("method", "").lower()
                 )
@@ -130,15 +132,21 @@ class _Executor(AgentExecutor):
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         await TaskUpdater(event_queue, str(context.task_id), str(context.context_id)).cancel()
 
-    def _tasks(self, said: Message, session: str, *, answering: bool) -> Iterator[Task]:
+    def _tasks(self, said: Message, context: RequestContext, *, answering: bool) -> Iterator[Task]:
         """Only an answer to the task that asked can approve anything."""
+        session, headers = _session(str(context.context_id)), context.call_context.state.get("headers", {})
+
+        def listener(*new: Message) -> Listener | None:
+            conversation = [*self._agent.session(session).messages(), *new]
+            return self._watch(conversation, str(context.task_id), str(context.context_id), headers)
+
         waiting = [one for one in self._agent.pending() if one.session == session] if answering else []
         for approval in waiting:
             yield self._agent.decide(
-                approval, bool(_YES.fullmatch(normalise(said.content))), streamed=True, on_event=self._on_event
+                approval, bool(_YES.fullmatch(normalise(said.content))), streamed=True, on_event=listener()
             )
         if not waiting:
-            yield self._agent.reply_to([said], session=session, on_event=self._on_event)
+            yield self._agent.reply_to([said], session=session, on_event=listener(said))
 
 
 async def _follow(task: Task, updater: TaskUpdater, *, streamed: bool) -> Result:

@@ -115,13 +115,16 @@ class Task:
         except asyncio.CancelledError, CancelledError:
             result = Result("", "cancelled", session=job.session)
         except BaseException as error:  # noqa: BLE001 - raised where the result is asked for
-            job.emit("task-end", state="failed", error=redact(describe(error)), cost_usd=job.spent.cost_usd)
+            self._end("failed", error=redact(describe(error)))
             self._outcome.set_exception(error)
             self._last.set_result(None)
             return
-        job.emit("task-end", state=result.state, text=result.text, cost_usd=job.spent.cost_usd)
+        self._end(result.state, text=result.text)
         self._outcome.set_result(job.billed(result))
         self._last.set_result(None)
+
+    def _end(self, state: State, **said: str) -> None:
+        self._job.emit("task-end", state=state, **said, usage=self.spent.usage, cost_usd=self.spent.cost_usd)
 
     def _record(self, event: Event) -> None:
         if not self._last.done():

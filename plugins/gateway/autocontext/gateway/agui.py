@@ -1,8 +1,9 @@
 """One AG-UI run. The client keeps the conversation and the state, and sends them each time."""
 
 import json
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import aclosing
+from functools import partial
 from typing import Annotated, Any
 from uuid import uuid4
 
@@ -20,17 +21,19 @@ from autocontext.records import Json
 from autocontext.redaction import redact
 
 STEP = "agent"
+Watch = Callable[[Sequence[Message], str, str], Listener]
+"""Gives a task's listener, from its conversation and the ids of its run and thread."""
 _YES_OR_NO = {"type": "object", "properties": {"approved": {"type": "boolean"}}, "required": ["approved"]}
 
 
-async def run(agent: Agent, body: Json, outlet: Outlet, listener: Listener) -> None:
+async def run(agent: Agent, body: Json, outlet: Outlet, watch: Watch) -> None:
     try:
         given = ui.RunAgentInput.model_validate({"threadId": uuid4().hex, "runId": uuid4().hex} | body)
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from error
     accepted = outlet.request.headers.get("accept", "")
-    async with aclosing(_Run(agent, given, listener).events()) as events:
+    async with aclosing(_Run(agent, given, watch).events()) as events:
         if "application/json" in accepted and "text/event-stream" not in accepted:
             spelt = [event.model_dump(mode="json", by_alias=True) async for event in events]
             await outlet.json({"threadId": given.thread_id, "runId": given.run_id, "events": spelt})
@@ -41,7 +44,7 @@ async def run(agent: Agent, body: Json, outlet: Outlet, listener: Listener) -> N
 
 
 class _Run:
-    def __init__(self, agent: Agent, given: ui.RunAgentInput, listener: Listener) -> None:
+    def __init__(self, agent: Agent, given: ui.RunAgentInput, watch: Watch) -> None:
         self._agent, self._given, self._messages = agent, given, list(given.messages)
         self._state = dict(given.state) if isinstance(given.state, dict) else {}
         self._changes: list[Json] = []
@@ -50,7 +53,8 @@ class _Run:
             self._conversation = [*self._background(), *filter(None, map(_read, given.messages))]
             tools = [tool(one.model_dump()) for one in given.tools or ()]
         granted = [self._state_tool()] if self._state else []
-        self._options: Json = {"client_tools": tools, "tools": granted, "on_event": listener}
+        self._options: Json = {"client_tools": tools, "tools": granted}
+        self._listener = partial(watch, self._conversation, given.run_id, given.thread_id)
 
     async def events(self) -> AsyncGenerator[ui.BaseEvent]:
         given, results = self._given, list[Result]()
@@ -77,11 +81,13 @@ class _Run:
 
     def _tasks(self) -> Iterator[Task]:
         if not self._given.resume:
-            yield self._agent.reply_to(self._conversation, **self._options)
+            yield self._agent.reply_to(self._conversation, on_event=self._listener(), **self._options)
         for entry in self._given.resume or ():
             said = entry.payload.get("approved") if isinstance(entry.payload, dict) else entry.payload
             approved = entry.status == "resolved" and said is True
-            yield self._agent.decide(entry.interrupt_id, approved, streamed=True, **self._options)
+            yield self._agent.decide(
+                entry.interrupt_id, approved, streamed=True, on_event=self._listener(), **self._options
+            )
 
     def _told(self, event: Event) -> Iterator[ui.BaseEvent]:
         if event.text:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 import attrs
 from starlette.applications import Starlette
@@ -22,6 +23,7 @@ from autocontext.gateway.outlet import Endpoint, Outlet, complaint, guarded
 from autocontext.gateway.proxy import Proxy
 from autocontext.gateway.reception import Reception
 from autocontext.gateway.upstreams import ANY_MODEL, Backend, Hosted, Upstream
+from autocontext.gateway.witness import Witness
 from autocontext.operations import Call, parameters
 from autocontext.promotion import Registry
 from autocontext.records import Json
@@ -85,8 +87,9 @@ class _Desk:
 
         agent = await self._hosted()
         if not self._a2a:
+            watch = self._watch(agent)
             served = a2a_application(
-                agent, push_hosts=self.options.push_hosts, admit=self.clerk.meter.admit, on_event=self._charge
+                agent, push_hosts=self.options.push_hosts, admit=self.clerk.meter.admit, watch=watch
             )
             self._a2a = await self.stack.enter_async_context(served)
         await self._a2a(scope, receive, send)
@@ -107,6 +110,9 @@ class _Desk:
         reach = {"base_url": route.ref.base_url, "api_key": route.api_key} if not route.ref.preset else {}
         return create_agent(llm={"provider": route.ref.preset or route.ref.provider, "model": model, **reach})
 
+    def _watch(self, agent: Agent) -> partial[Witness]:
+        return partial(self.reception.witness, agent.name if self.given else agent.harness.model.name)
+
     def _charge(self, event: Event) -> None:
         if event.type == "task-end" and not event.depth:
             self.clerk.meter.add(event.data["cost_usd"])
@@ -115,7 +121,8 @@ class _Desk:
         from autocontext.gateway.agui import run
 
         self.clerk.meter.admit()
-        await run(await self._hosted(), body, outlet, self._charge)
+        agent = await self._hosted()
+        await run(agent, body, outlet, partial(self._watch(agent), headers=outlet.request.headers))
 
     async def _invoke(self, body: Json, outlet: Outlet) -> None:
         asked = parameters(body, _Invocation)

@@ -1,6 +1,6 @@
 """Receives a live call: admits it, finds its context and begins its trace."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
@@ -14,9 +14,11 @@ from autocontext.gateway.options import Options
 from autocontext.gateway.outlet import Outlet
 from autocontext.gateway.swapping import Steered
 from autocontext.gateway.upstreams import Backend, Upstream
-from autocontext.gateway.wires import WIRES, Wire
+from autocontext.gateway.wires import WIRES, Chat, Wire
+from autocontext.gateway.witness import Witness
 from autocontext.integrations import Recorder, Recording, autocontext_session
 from autocontext.knowledge import TRAINED, Bundle
+from autocontext.models import Message
 from autocontext.production_traces import hash_user_id, install_salt
 from autocontext.records import Json, digest
 from autocontext.text import one_line
@@ -47,9 +49,7 @@ class Reception:
         self._clerk.meter.admit()
         headers = outlet.request.headers
         user, session = headers.get("x-autoctx-user") or wire.user, headers.get("x-autoctx-session")
-        with autocontext_session(user_id=user or None, session_id=session):
-            recording = Recording(self._recorders[wire.vendor], wire.exchange(wire.body))
-        steered, served = Steered(wire), "none"
+        recording, steered, served = self._recording(wire, user, session), Steered(wire), "none"
         with self._clerk.harmless("apply a context"):
             if self._clerk.lineups:
                 steered, served = self._steer(wire, user or session or "", recording.metadata)
@@ -58,8 +58,20 @@ class Reception:
             outlet.headers["x-autoctx-trace"] = recording.id
         return steered, recording
 
+    def witness(
+        self, model: str, conversation: Sequence[Message], id: str, session: str, headers: Mapping[str, str]
+    ) -> Witness:
+        """For one task over AG-UI or A2A, which its client knows by that `id`."""
+        (wire := Chat.of(model, conversation)).id = id
+        user, session = headers.get("x-autoctx-user", ""), headers.get("x-autoctx-session") or session
+        return Witness(wire, self._recording(wire, user, session))
+
     def failed(self, error: AutoctxError) -> None:
         """The client is told, and the trace says why."""
+
+    def _recording(self, wire: Wire, user: str, session: str | None) -> Recording:
+        with autocontext_session(user_id=user or None, session_id=session):
+            return Recording(self._recorders[wire.vendor], wire.exchange(wire.body))
 
     def _steer(self, wire: Wire, user: str, metadata: Json) -> tuple[Steered, str]:
         for lineup in self._clerk.lineups:

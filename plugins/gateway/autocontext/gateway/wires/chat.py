@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions."""
 
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 from autocontext import integrations
 from autocontext.errors import InputError
@@ -14,6 +15,10 @@ _FINISHES = {"complete": "stop", "tool_calls": "tool_calls", "truncated": "lengt
 class Chat(Wire):
     path, exchange, id_prefix = "/v1/chat/completions", integrations.Chat, "chatcmpl-"
     named_events, last_frame = False, b"data: [DONE]\n\n"
+
+    @classmethod
+    def of(cls, model: str, conversation: Sequence[Message]) -> Self:
+        return cls({"model": model, "messages": list(map(_spelt, conversation))})
 
     def system(self) -> Slot | None:
         first = self.body["messages"][0]
@@ -71,6 +76,12 @@ def _message(said: Json) -> Message:
     return message(
         said["role"], said.get("content"), tool_calls=tuple(calls), tool_call_id=said.get("tool_call_id") or ""
     )
+
+
+def _spelt(said: Message) -> Json:
+    images = ({"type": "image_url", "image_url": {"url": url}} for url in said.images)
+    content = [{"type": "text", "text": said.content}, *images]
+    return {"role": said.role, "content": content, "tool_calls": list(map(_call, said.tool_calls))}
 
 
 def _call(call: ToolCall) -> Json:
