@@ -118,26 +118,32 @@ def test_a_redirect_to_another_host_is_refused(kit, sites, path):
     assert sites[1].requests == []
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("mode", ["ephemeral", "user-profile"])
-def test_a_running_browser_is_used_for_evidence(kit, sites, mode):
+def running_browser(kit, *flags):
     debugger = f"http://127.0.0.1:{(port := free_port())}"
-    flags = [
+    kit.setenv(AUTOCONTEXT_BROWSER_DEBUGGER_URL=debugger)
+    flags += (
         "--headless",
         "--disable-gpu",
         "--disable-background-networking",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
-    flags += [
         f"--remote-debugging-port={port}",
         f"--user-data-dir={kit.folder}/profile",
         *["--no-sandbox"] * (os.geteuid() == 0),
-    ]
-    kit.setenv(
-        AUTOCONTEXT_BROWSER_DEBUGGER_URL=debugger,
-        AUTOCONTEXT_BROWSER_PROFILE_MODE=mode,
-        AUTOCONTEXT_BROWSER_ALLOW_AUTH="1",
     )
+    return serving([shutil.which("chromium"), *flags], f"{debugger}/json/version", kit.folder)
+
+
+@pytest.mark.slow
+def test_a_running_browser_whose_webrtc_ignores_the_proxy_is_refused(kit, sites, server):
+    with running_browser(kit), pytest.raises(InputError, match="Start it with --webrtc"):
+        snapshot(kit, sites[0])
+    assert server.requests == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["ephemeral", "user-profile"])
+def test_a_running_browser_is_used_for_evidence(kit, sites, mode):
+    kit.setenv(AUTOCONTEXT_BROWSER_PROFILE_MODE=mode, AUTOCONTEXT_BROWSER_ALLOW_AUTH="1")
     cited = {
         "source": f"{sites[0]}/",
         "line": 1,
@@ -148,7 +154,7 @@ def test_a_running_browser_is_used_for_evidence(kit, sites, mode):
     }
     report = {"hypotheses": ["Payments.", "Us."], "evidence": [cited], "unknowns": [], "next_steps": []}
     kit.model(lambda request: json.dumps({"calls": [{"tool": "report", "arguments": report}]}))
-    with serving([shutil.which("chromium"), *flags], f"{debugger}/json/version", kit.folder):
+    with running_browser(kit, "--webrtc-ip-handling-policy=disable_non_proxied_udp"):
         found = kit.json("investigate", "-d", "checkout is failing", "--browser-url", sites[0])
     assert (found["evidence"][0]["kind"], Path(found["artifacts"]["snapshot_path"]).exists(), sites[1].requests) == (
         "browser",

@@ -22,12 +22,14 @@ from autocontext.workspace import Process
 LARGEST_MESSAGE = 64_000_000
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _ON_A_MAC = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
+_PROXIED_WEBRTC = "--webrtc-ip-handling-policy=disable_non_proxied_udp"
+"""WebRTC's UDP ignores a proxy, and DevTools cannot change that once Chrome is running."""
 _FLAGS = (
     *("--remote-debugging-port=0", "--no-first-run", "--disable-gpu", "--disable-quic", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update", "--disable-site-isolation-trials"),
     "--disable-features=AutofillServerCommunication",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    *("--force-webrtc-ip-handling-policy", "--webrtc-ip-handling-policy=disable_non_proxied_udp"),
+    *("--force-webrtc-ip-handling-policy", _PROXIED_WEBRTC),
 )
 
 
@@ -69,7 +71,13 @@ async def devtools(environ: Mapping[str, str], *, headless: bool) -> AsyncIterat
             _found(running) if running else _started(environ, headless) as address,
             connect(address, max_size=LARGEST_MESSAGE, proxy=None, close_timeout=1) as socket,
         ):
-            yield DevTools(socket)
+            chrome = DevTools(socket)
+            if running and _PROXIED_WEBRTC not in (await chrome.ask("SystemInfo.getInfo"))["commandLine"].split():
+                raise InputError(
+                    f"In the browser at {running}, a page could reach any host through WebRTC. "
+                    f"Start it with {_PROXIED_WEBRTC}, or unset {PREFIX}DEBUGGER_URL."
+                )
+            yield chrome
     except (WebSocketException, httpx.HTTPError, httpx.InvalidURL, json.JSONDecodeError, ConnectionError) as error:
         raise AutoctxError(f"Cannot use the browser{running and f' at {running}'}: {error}") from error
 
