@@ -119,6 +119,8 @@ def test_a_model_that_is_withdrawn_takes_nothing_else_with_it(kit, solve):
     kit.json("promotion", "apply", kit.json("candidate", "list")["candidates"][-1]["id"], "--to", "disabled")
     assert kit.json("run", "depots", "--dry-run")["models"]["competitor"] == "scripted/script"
     assert load("depots").fingerprint not in Registry(kit.app().store).barred()
+    [restored] = kit.json("candidate", "list", "--state", "active")["candidates"]
+    kit.json("promotion", "apply", restored["id"], "--to", "active", "--env", "live")
     assert kit.json("shrink", "depots", "--model", "twin")["verdict"] == "vetoed"
     assert kit.json("shrink", "depots", "--model", "other")["verdict"] == "promoted"
 

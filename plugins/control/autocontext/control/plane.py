@@ -71,7 +71,10 @@ class Plane:
                     alike.append((other, Likeness(other.id, other.identity.fingerprint, round(share, 4), exact)))
             twin = max((like for _, like in alike), key=lambda like: (like.exact, like.similarity), default=None)
             served = Shelf(registry).unpack(scenario, payload).fingerprint if actuator == PROMPT else ""
-            identity = Identity(mark, served, twin, tuple(like for other, like in alike if other.barred))
+            serving = served if served and {mark, served}.isdisjoint(registry.barred()) else None
+            # That a change of model was withdrawn says nothing against its context, if that still serves.
+            taints = (like for other, like in alike if other.barred and other.identity.context != serving)
+            identity = Identity(mark, served, twin, tuple(taints))
             return registry.add(scenario, environment, actuator, payload, made, identity)
 
     def decide(
