@@ -186,7 +186,8 @@ class Provider:
     features: frozenset[str] = frozenset()
     """Of "tools", "images" and "agent" (a workspace and sessions). A request that needs another is refused for it.
 
-    An agent that by default changes nothing outside its workspace is also "confined".
+    An agent that by default changes nothing outside its workspace is also "confined". One whose replies say what they
+    cost has "cost".
     """
     relays: frozenset[str] = frozenset()
     """The routes of a public API that it speaks itself, such as `/v1/messages`."""

@@ -1,3 +1,4 @@
+import json
 import shlex
 import sys
 
@@ -8,6 +9,7 @@ from autocontext.calls import create_provider
 from autocontext.errors import BudgetError, CallError, ProviderError, RejectedError
 from tests.backends.test_mocked import relay
 from tests.wires import speaking
+from tests.world import jsonl, parcels
 
 HANGS = """
 import subprocess, sys, time
@@ -90,3 +92,25 @@ def test_an_acp_session_is_resumed_where_that_is_advertised(kit, server):
     assert server.requests[0].body["session"] == "s9"
     with pytest.raises(RejectedError, match="cannot resume"):
         create_provider("acp", command=relay("acp", server) + " --forgetful").complete("Hi", session="s9")
+
+
+def claude_reporting(usd):
+    result = {"type": "result", "subtype": "success", "result": "Hello.", "total_cost_usd": usd}
+    return shlex.join([sys.executable, "-S", "-c", f"print({json.dumps(result)!r})"])
+
+
+def test_the_cost_that_an_agent_reports_is_held_to_the_default_ceiling(kit):
+    preset = {"provider": "claude-cli", "command": claude_reporting(6)}
+    kit.setenv(AUTOCONTEXT_PRESETS=str(kit.write("presets.yaml", json.dumps({"provider_presets": {"dear": preset}}))))
+    kit.write("rows.jsonl", jsonl(parcels(40)))
+    assert kit.json("solve", "Route", "--data", "rows.jsonl", "--provider", "dear", "--concurrency", 1)["calls"] == 1
+    with create_provider("dear", max_cost=5) as client:
+        assert client.complete("Hi").cost_usd == 6
+        with pytest.raises(BudgetError):
+            client.complete("Hi")
+
+
+def test_a_cost_ceiling_is_not_kept_blindly(kit):
+    silent = create_provider("claude-cli", command=claude_reporting(None), max_cost=1)
+    with silent, pytest.raises(ProviderError, match="reported no cost"):
+        silent.complete("Hi")

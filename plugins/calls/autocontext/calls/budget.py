@@ -28,7 +28,7 @@ class Ceiling:
     calls: int
     usd: float | None = None
     unpriced: tuple[str, ...] = ()
-    """If there are any such models, a call of unknown price may be made, and is left out of `usd`."""
+    """If there are any such models, a call of unknown cost may be made, and is left out of `usd`."""
 
     @classmethod
     def of(
@@ -41,20 +41,24 @@ class Ceiling:
         """The user's limits, with the defaults for those they left out."""
         everyone = [one for model in models for one in (model, *model.spares)]
         unknown = sorted({str(model.ref) for model in everyone if not model.priced})
+        blind = [model for model in everyone if not (model.priced or model.reports_cost)]
         calls = DEFAULT_MAX_CALLS if max_calls is None else max_calls
         if max_cost is None:
-            none_known = unknown and not any(model.priced for model in everyone)
+            none_known = blind and len(blind) == len(everyone)
             return cls(calls, None if none_known else usual_usd, tuple(unknown))
-        if unknown:
-            raise InputError(
-                f"The price of {', '.join(unknown)} is unknown, so --max-cost cannot be kept. Use --max-calls."
-            )
+        if blind:
+            names = ", ".join(sorted({str(model.ref) for model in blind}))
+            raise InputError(f"The price of {names} is unknown, so --max-cost cannot be kept. Use --max-calls.")
         return cls(calls, max_cost)
+
+    @property
+    def covers_every_call(self) -> bool:
+        return self.usd is not None and not self.unpriced
 
     def __str__(self) -> str:
         if self.usd is None:
             return f"{self.calls:,} calls"
-        return f"{self.calls:,} calls or ${self.usd:g}" + " on the models whose price is known" * bool(self.unpriced)
+        return f"{self.calls:,} calls or ${self.usd:g}" + " where the cost is known" * bool(self.unpriced)
 
 
 class Budget:

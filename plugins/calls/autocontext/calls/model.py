@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from autocontext.calls.session import Session
 
 TOO_MANY_REQUESTS = 429
+LEAST_HELD = 0.01
+"""For a call whose cost is told only afterwards, so that a ceiling that is spent stops it."""
 Fit = Callable[[Request, "RoleModel"], Request]
 _LACKS = {
     "tools": "takes no tools from its caller",
@@ -104,6 +106,10 @@ class RoleModel:
     @property
     def priced(self) -> bool:
         return self.cost(Usage()) is not None
+
+    @property
+    def reports_cost(self) -> bool:
+        return "cost" in self.features
 
     @property
     def features(self) -> frozenset[str]:
@@ -223,7 +229,7 @@ class RoleModel:
         throttle, backoff = self._connection.throttle, self._connection.backoff
         most_usd = self.most_cost(request)
         ceiling = self._session.budget.ceiling
-        if most_usd is None and ceiling.usd is not None and not ceiling.unpriced:
+        if most_usd is None and ceiling.covers_every_call and not self.reports_cost:
             raise ProviderError(f"The price of {request.model} is unknown, so the cost ceiling cannot be kept.")
         charge = Charge(self._session.account, key, self.role, f"{self.ref.provider}/{request.model}", most_usd)
         failure = ""
@@ -252,11 +258,13 @@ class RoleModel:
         backoff.succeeded()
         logs.logger().debug("call", role=self.role, model=request.model, usage=reply.usage, seconds=reply.seconds)
         self._session.on_call()
+        if self.reports_cost and reply.cost_usd is None and ceiling.covers_every_call:
+            raise ProviderError(f"{self.ref} reported no cost, so the cost ceiling cannot be kept. Use --max-calls.")
         return reply
 
     async def _attempt(self, charge: Charge, model: str, send: Callable[[], Awaitable[Reply]]) -> Reply:
         ledger, budget = self._session.ledger, self._session.budget
-        held = charge.most_usd or 0.0
+        held = LEAST_HELD * self.reports_cost if charge.most_usd is None else charge.most_usd
         await budget.reserve(held)
         paid: float | None = None
         try:

@@ -15,7 +15,7 @@ _STOPS: dict[str, Stop] = {"max_tokens": "truncated", "max_output_tokens": "trun
 
 class Claude(AgentProgram):
     program = "claude"
-    features = CONFINED
+    features = CONFINED | {"cost"}
     price_list = "anthropic"
     install = "See https://code.claude.com."
 

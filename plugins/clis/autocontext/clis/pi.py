@@ -18,6 +18,7 @@ _STOPS: dict[str, Stop] = {"length": "truncated"}
 
 class Pi(AgentProgram):
     program = "pi"
+    features = AgentProgram.features | {"cost"}
     install = "Install it with: npm install -g @earendil-works/pi-coding-agent"
 
     async def launch(self, request: Request, scratch: Path) -> Launch:

@@ -41,7 +41,7 @@ def _generate(request: Request) -> Reply:
         plain(request.messages),
         model="default",
         max_tokens=request.max_tokens,
-        temperature=request.temperature or 0.0,
+        temperature=request.temperature,
         grammar_type="json_schema" if request.schema else None,
         grammar=json.dumps(request.schema) if request.schema else None,
     )
