@@ -154,3 +154,25 @@ def test_a_rule_that_looks_like_a_heading_is_reported_when_it_is_lost(kit, rule)
     kit.write("r.md", f"Refunds take 14 days.\n\n{rule}\n\nParcels ship from Dublin on weekdays.\n")
     done = kit.run("compress", "--input", "r.md", "--budget", 8, "--query", "refunds", "--json")
     assert "Never share" in str(json.loads(done.stdout)["lost"])
+
+
+BANS = "Never run these:\n- drop the customer table\n- drop the customer index\n\n"
+PRICES = "| Plan | Price |\n|---|---|\n| Basic | 10 |\n| Pro | 25 |\n\n"
+
+
+@pytest.mark.parametrize("later", ["```sh\nmake healthcheck\n```", PRICES, "1. Back up.\n2. Restart."])
+def test_a_lead_in_is_never_joined_to_a_block_that_it_did_not_introduce(later):
+    for budget in range(8, 40):
+        lines = compress(BANS + later, budget).split("\n")
+        assert lines[0] != "Never run these:" or lines[1].startswith("- drop"), lines
+
+
+def test_a_query_finds_rows_by_their_header_which_never_stands_alone():
+    text = f"Refunds take five working days. Gift cards are final.\n\n{PRICES}```sh\nmake\n```"
+    assert "| Pro | 25 |" in compress(text, 12, "price")
+    assert not any("|---|\n\n" in compress(text, budget) for budget in range(8, 30))
+
+
+def test_chinese_numbers_are_missed_and_a_comma_can_make_an_opposite():
+    assert check_fidelity("退款需要5天。超过300元需要批准。", "退款需要5天。").numbers == ("300",)
+    assert len(deduplicate(["No, retry", "No retry"])) == 2

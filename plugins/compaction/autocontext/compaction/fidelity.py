@@ -9,7 +9,7 @@ from autocontext.compaction.units import NEGATIONS, units_of, words_of
 from autocontext.text import one_line
 
 SHOWN = 5
-_NUMBER = re.compile(r"(?<![\w.])\d+(?:[.,:]\d+)*%?")
+_NUMBER = re.compile(r"(?<![A-Za-z_\d.])\d+(?:[.,:]\d+)*%?")
 _NAME = re.compile(r"`[^`\n]{1,80}`|(?<=[a-z,] )[A-Z]\w+|\b[A-Za-z]+[_A-Z]\w+")
 _NEGATION = re.compile(rf"\b(?:{'|'.join(sorted(NEGATIONS))})\b|n['’]t\b")
 _RULE = re.compile(r"\b(?:always|never|must|should|shall|only|ensure|required?|forbidden|do not|don['’]t)\b")

@@ -148,7 +148,7 @@ def _weights(sentences: Iterable[set[Feature]], query: str) -> dict[Feature, flo
         if feature[1] != NUMBER and feature[1].startswith(NUMBER):
             # A figure matters where figures are rare. Where every line has its own, it is a counter.
             return 1 / max(uses[feature[0], NUMBER] or uses[NUMBER], uses[feature])
-        bears = not asked.isdisjoint(part.lstrip("¬") for part in feature)
+        bears = asked and not asked.isdisjoint(" ".join(feature).replace("¬", "").split())
         return (QUERY_WEIGHT if bears else PAIR_WEIGHT) / math.sqrt(uses[feature])
 
     return {feature: weight(feature) for feature in uses}

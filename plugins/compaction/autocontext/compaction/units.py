@@ -1,7 +1,7 @@
 """Divides a text into the pieces that are kept or dropped whole, and knows when two say the same."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from autocontext.text import byte_size
@@ -25,6 +25,7 @@ _BREAK = re.compile(
     rf"|(?<=[^\d\s][.!?]){_NOT_ABBREVIATED} (?![a-z\d]|(?:{_LEANING})\b))"
 )
 _HEADING = re.compile(r"(#{1,6}) ")
+_BLOCKS = {"|": "table", "`": "code", "~": "code"}
 LONGEST_UNIT = 1200
 CUT = "…"
 _LEAD_IN = 7
@@ -51,13 +52,29 @@ def units_of(text: str, longest: int = LONGEST_UNIT) -> list[Unit]:
         rank = _rank(piece) if "\n" in gap else None
         while rank is not None and above and above[-1][0] >= (rank or _LEAD_IN):
             above.pop()
+        if rank and above and _TABLE_HEAD.match(units[above[-1][1]].text) and _block(piece) != "table":
+            above.pop()
+        parent = _holder(units, above[-1][1], piece if rank else "") if above else -1
         for part in [piece.rstrip()] if byte_size(piece) <= longest else _parts(piece, longest):
-            units.append(Unit(part, gap, above[-1][1] if above else -1))
+            units.append(Unit(part, gap, parent))
             gap = " "
         gap = piece[len(piece.rstrip()) :]
         if rank or is_lead_in(units[-1]):
             above.append((rank or max(_LEAD_IN, above[-1][0] + 0.5 if above else 0), len(units) - 1))
     return units
+
+
+def _holder(units: Sequence[Unit], parent: int, line: str) -> int:
+    """A lead-in may speak only of its first block, so one of another kind is never put straight after it."""
+    first = parent + 1
+    if first < len(units) and is_lead_in(units[parent]) and _block(line) not in ("", _block(units[first].text)):
+        return min(first + bool(_TABLE_HEAD.match(units[first].text)), len(units) - 1)
+    return parent
+
+
+def _block(line: str) -> str:
+    sign = line.lstrip()[:1]
+    return ("steps" if sign.isdigit() else "list") if _MARKER.match(line) else _BLOCKS.get(sign, "")
 
 
 def is_label(unit: Unit) -> bool:
@@ -91,6 +108,7 @@ def words_of(text: str) -> tuple[str, ...]:
     """In order, with signs and numbers, and without only what cannot change a meaning."""
     marker = _MARKER.match(text)
     plain = text[marker.end() if marker else 0 :].replace("n’t", " not").replace("n't", " not")
+    plain = plain.replace("No,", "No_")  # "No, retry" is the opposite of "No retry".
     words = [word for word in _WORD.findall(plain) if word.lower() not in _FILLERS]
     return (words[0].casefold(), *words[1:]) if words else ()
 

@@ -84,5 +84,7 @@ class Generation:
         edits = self.edits or self.dropped
         more = f" (and {len(edits) - 1} more)" if len(edits) > 1 else ""
         result = f"because {self.veto}" if self.veto else f"won {self.wins}, lost {self.losses} of {self.pairs} rows"
+        if not (self.veto or self.pass_fail):
+            result = f"{100 * (self.score - self.parent_score):+.2f} points over {self.pairs} rows"
         result = f"scoring {self.score:.2f}" if self.pairs == 1 else result
         return f"{heading} {self.decision}, {result}. {one_line(edits[0].summary, 100)}{more}"

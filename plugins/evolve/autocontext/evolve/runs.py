@@ -126,7 +126,7 @@ class Runs:
         if run := self.get(name) or (name and self.last(name)) or next(iter(self.latest(name, 1)), None):
             return run
         raise InputError(
-            f"There is no run or scenario called {name!r}. `autoctx list` shows them."
+            f"There is no run or scenario called {name!r} among those that have run. `autoctx list` shows them."
             if name
             else "There are no runs here yet. Start one with `autoctx solve`."
         )

@@ -10,7 +10,7 @@ import attrs
 from autocontext.artifacts import Artifacts
 from autocontext.compaction import deduplicate
 from autocontext.errors import InputError
-from autocontext.evolve import Whole
+from autocontext.evolve import Runs, Whole
 from autocontext.files import read_text
 from autocontext.knowledge import Bundle, Library, Package, Playbook, Task, fenced, skill_of
 from autocontext.operations import Call, Result, param
@@ -42,12 +42,16 @@ class Imported(Result):
     harness_written: tuple[str, ...]
     harness_skipped: tuple[str, ...]
     conflict_policy: str
+    runnable: bool
+    """Whether a scenario of that name is here."""
 
     def render(self) -> str:
         parts = {name: getattr(self, f"{name}_written") for name in ("scenario", "playbook", "hints", "skill")}
         rows = [(name.title(), "written" if written else "left as it was") for name, written in parts.items()]
         rows += [("Harness", f"{name} is saved, and is never run") for name in self.harness_written]
-        return f"{aligned(rows)}\n\nIts playbook is not active until it wins here: autoctx run {self.scenario_name}"
+        command = "run" if self.runnable else "solve GOAL --data FILE --name"
+        advice = f"Its playbook is not active until it wins here: autoctx {command} {self.scenario_name}"
+        return f"{aligned(rows)}\n\n{advice}"
 
 
 async def import_package(params: Import, call: Call) -> Imported:
@@ -85,8 +89,17 @@ async def import_package(params: Import, call: Call) -> Imported:
             _set_aside(library, name, library.read(name), text)
             library.write(name, text)
     skipped = tuple(name for name in package.harness if name not in written)
+    runnable = known or saves or bool(Runs(call.app.store).last(library.scenario))
     return Imported(
-        library.scenario, saves, takes_playbook, bool(hints), takes_playbook, written, skipped, params.conflict
+        library.scenario,
+        saves,
+        takes_playbook,
+        bool(hints),
+        takes_playbook,
+        written,
+        skipped,
+        params.conflict,
+        runnable,
     )
 
 
