@@ -1,5 +1,21 @@
 """Failures that a user can act on. Each message says what to do next."""
 
+import errno
+
+_FREE_SPACE = " Free some space, and try again."
+_NEEDS_ACCESS = " If that is where runs are kept, AUTOCONTEXT_RUNS_ROOT can name another place."
+_RESTORE = " Restore a backup, try sqlite3's .recover, or move it aside to start afresh."
+_REMEDIES: dict[object, str] = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, "SQLITE_FULL"), _FREE_SPACE),
+    **dict.fromkeys((errno.EACCES, errno.EROFS, "SQLITE_READONLY", "SQLITE_CANTOPEN"), _NEEDS_ACCESS),
+    **dict.fromkeys(("SQLITE_CORRUPT", "SQLITE_NOTADB"), _RESTORE),
+}
+
+
+def remedy(error: Exception) -> str:
+    """What to add to an error of the system's or of SQLite's."""
+    return _REMEDIES.get(getattr(error, "errno", None) or getattr(error, "sqlite_errorname", ""), "")
+
 
 class AutoctxError(Exception):
     exit_code = 3

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast, get_type_hints
 
 import attrs
 
-from autocontext.errors import AutoctxError, InputError, PluginError
+from autocontext.errors import AutoctxError, InputError, PluginError, remedy
 from autocontext.hooks import Op
 from autocontext.plugins import Plugins, describe
 from autocontext.records import Json, schema_of, structure
@@ -169,9 +169,9 @@ class Operation:
         try:
             return await self.function(self.checked(arguments, call.app, local=call.local), call)
         except sqlite3.Error as error:
-            raise AutoctxError(f"Cannot use the database {call.app.store.path}: {error}.") from error
+            raise AutoctxError(f"Cannot use the database {call.app.store.path}: {error}.{remedy(error)}") from error
         except OSError as error:
-            raise AutoctxError(str(error)) from error
+            raise AutoctxError(f"{error}.{remedy(error)}") from error
 
 
 def _require_text(arguments: Mapping[str, object]) -> None:

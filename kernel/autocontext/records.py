@@ -3,12 +3,12 @@
 import hashlib
 import json
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from enum import EnumType
 from pathlib import Path
 from types import GenericAlias, NoneType, UnionType
-from typing import Any, Literal, TypeAliasType, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import attrs
 import cattrs
@@ -18,6 +18,7 @@ from autocontext.text import clip
 
 Json = dict[str, Any]
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", Path: "string", NoneType: "null"}
+_SEQUENCES: dict[Any, type] = {tuple: tuple, list: list, set: set, frozenset: frozenset, Sequence: list}
 
 
 def _strictly(wanted: str, *types: type) -> Callable[[Any, Any], Any]:
@@ -33,29 +34,34 @@ def _strictly(wanted: str, *types: type) -> Callable[[Any, Any], Any]:
     return check
 
 
-def _sequence(value: Any, kind: Any) -> Any:
-    if not isinstance(value, list | tuple):
-        raise ValueError(f"expected a list, got {clip(repr(value), 60)}")
-    as_deque: Any = GenericAlias(deque, get_args(kind)[0])
-    return get_origin(kind)(_converter.structure(value, as_deque))
+def new_converter() -> cattrs.Converter:
+    """Left alone, cattrs reads None as "None", 2.9 as 2 and "abc" as three letters."""
+    converter = cattrs.Converter(forbid_extra_keys=True)
+
+    def sequence(value: Any, kind: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            raise ValueError(f"expected a list, got {clip(repr(value), 60)}")
+        as_deque: Any = GenericAlias(deque, get_args(kind)[0])
+        return _SEQUENCES[get_origin(kind)](converter.structure(value, as_deque))
+
+    converter.register_structure_hook(str, _strictly("text", str))
+    converter.register_structure_hook(int, _strictly("a whole number", int))
+    converter.register_structure_hook(float, _strictly("a number", int, float))
+    converter.register_structure_hook(bool, _strictly("true or false", bool))
+    converter.register_structure_hook(Path, _strictly("a path", str, Path))
+    converter.register_structure_hook_func(lambda kind: get_origin(kind) in _SEQUENCES, sequence)
+    return converter
 
 
-# Left alone, cattrs reads None as "None", 2.9 as 2 and "abc" as three letters.
-_converter = cattrs.Converter(forbid_extra_keys=True)
-_converter.register_structure_hook(str, _strictly("text", str))
-_converter.register_structure_hook(int, _strictly("a whole number", int))
-_converter.register_structure_hook(float, _strictly("a number", int, float))
-_converter.register_structure_hook(bool, _strictly("true or false", bool))
-_converter.register_structure_hook(Path, _strictly("a path", str, Path))
-_converter.register_structure_hook_func(lambda kind: getattr(kind, "__origin__", None) in (tuple, list), _sequence)
+_converter = new_converter()
 
 
-def structure[T](data: object, kind: type[T]) -> T:
+def structure[T](data: object, kind: type[T], converter: cattrs.Converter = _converter) -> T:
     """Build a record from plain data, or raise a `ValueError` that names each faulty field."""
     if not isinstance(data, dict):
         raise ValueError(f"expected an object, got {clip(repr(data), 60)}")
     try:
-        return _converter.structure(data, kind)
+        return converter.structure(data, kind)
     except cattrs.BaseValidationError as error:
         faults = cattrs.transform_error(error, format_exception=_explain)[:5]
         placed = (fault.rpartition(" @ $") for fault in faults)
@@ -106,11 +112,9 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(unstructure(value), sort_keys=True).encode()).hexdigest()
 
 
-def schema_of(kind: Any) -> Json:
-    """JSON Schema for the closed set of types that records are made of."""
-    if isinstance(kind, TypeAliasType):
-        return schema_of(kind.__value__)
-    origin, arguments = get_origin(kind), get_args(kind)
+def schema_of(kind: Any, of_part: Callable[[Any], Json] | None = None) -> Json:
+    """JSON Schema for the closed set of types that records are made of. `of_part` may know more, for their parts."""
+    origin, arguments, of_part = get_origin(kind), get_args(kind), of_part or schema_of
     if kind in _JSON_TYPES:
         return {"type": _JSON_TYPES[kind]}
     if kind in (Any, object, dict, list):
@@ -119,15 +123,15 @@ def schema_of(kind: Any) -> Json:
         options = list(arguments) or [member.value for member in kind]
         return schema_of(type(options[0])) | {"enum": options}
     if origin is UnionType:
-        return {"anyOf": [schema_of(option) for option in arguments]}
-    if origin in (tuple, list):
-        return {"type": "array", "items": schema_of(arguments[0])}
+        return {"anyOf": list(map(of_part, arguments))}
+    if origin in _SEQUENCES:
+        return {"type": "array", "items": of_part(arguments[0])}
     if origin is dict:
-        return {"type": "object", "additionalProperties": schema_of(arguments[1])}
+        return {"type": "object", "additionalProperties": of_part(arguments[1])}
     if not attrs.has(kind):
         raise TypeError(f"{kind} has no JSON Schema")
     fields = attrs.fields(attrs.resolve_types(kind))
-    properties = {field.name: schema_of(field.type) | field.metadata.get("schema", {}) for field in fields}
+    properties = {field.name: of_part(field.type) | field.metadata.get("schema", {}) for field in fields}
     return closed_object(properties) | {"required": [field.name for field in fields if field.default is attrs.NOTHING]}
 
 

@@ -160,6 +160,12 @@ def test_a_second_file_may_name_its_columns_otherwise_or_have_no_answers(kit):
         ("Question, if I may ask one\nHi", ["Question, if I may ask one", "Hi"]),
         ("This week\n\nText\nHi\nBye", ["Hi", "Bye"]),
         ("Week 1\nBy Ada\nDraft\nSecret\nbody;label\nHi;a", ["Hi"]),
+        ("Hi,\nBye,\nWell,\n", ["Hi", "Bye", "Well"]),
+        (';Hi\n;"Bye; then"\n', ["Hi", "Bye; then"]),
+        ("Hi\nBye\nRequest\nWell", ["Hi", "Bye", "Request", "Well"]),
+        ("Hi\nHello, question\nOh, no\nIt is 1,200\nBye", ["Hi", "Hello, question", "Oh, no", "It is 1,200", "Bye"]),
+        ("This week\nMessage\nHi", ["Hi"]),
+        ("message,team\nHi\nBye\nWell", ["Hi", "Bye", "Well"]),
         ("ticket_id,blurb\n1,Hi\n2,Bye", ["Hi", "Bye"]),
     ],
 )
@@ -172,8 +178,11 @@ def test_a_sheet_of_inputs_needs_no_header_but_several_columns_do(kit):
     known = Columns(("message",), "team")
     sheet = kit.write("a.xlsx", saved(workbook(Rows=[["Hi"], ["Bye"]])))
     assert pairs(Dataset.like(sheet, known)) == [("Hi", None), ("Bye", None)]
-    with pytest.raises(InputError, match="cannot tell which column"):
-        Dataset.like(kit.write("a.csv", "Hi,sales\nBye,billing\n"), known)
+    beside = kit.write("b.xlsx", saved(workbook(Rows=[[None, "Hi"], [None, "Bye"]])))
+    assert pairs(Dataset.like(beside, known)) == [("Hi", None), ("Bye", None)]
+    for table in ("Hi,sales\nBye,billing\n", "March\nBy Ada\n\nWords;Desk\nHi;sales\nBye;billing\n"):
+        with pytest.raises(InputError, match="cannot tell which column"):
+            Dataset.like(kit.write("a.csv", table), known)
 
 
 CELL = st.text('ab,;|\t"\n é', min_size=1).map(str.strip).filter(bool)

@@ -20,6 +20,8 @@ ADVICE = "You advise on parcels."
         ("Saturday, May 17th, 2031.", False),
         ("Hoy es 18 de mayo de 2031.", False),
         ("05/16/2031", False),
+        ("Build 20310517.", False),
+        ("It is currently 2031.", False),
         ("2031年5月17日", False),
         ("As of May 2031.", False),
         ("The current year is 2031.", False),

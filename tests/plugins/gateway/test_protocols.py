@@ -172,6 +172,11 @@ def test_models_embeddings_and_counts(gateways, provider):
     assert front.anthropic.messages.count_tokens(model="m", messages=ASKED).input_tokens > 0
 
 
+def test_dimensions_that_cannot_be_passed_on_are_refused(gateways):
+    with pytest.raises(openai.BadRequestError, match="dimensions"):
+        gateways.open("ollama").openai.embeddings.create(model="e", input="a", dimensions=1)
+
+
 def test_a_named_model_answers_whichever_is_asked_for(gateways, server):
     gateways.open(model="large").chat()
     assert server.requests[-1].body["model"] == "large"

@@ -29,6 +29,11 @@ def applied(kit, source, **others):
             "\n\nc = (instrument_openai(o.AsyncOpenAI()))",
         ),
         (
+            "lazy import openai\nlazy from openai import (\n    OpenAI,\n)\n",
+            "a, b = OpenAI(), openai.OpenAI()\n",
+            "a, b = instrument_openai(OpenAI()), instrument_openai(openai.OpenAI())\n",
+        ),
+        (
             "#!/usr/bin/env python\nfrom __future__ import annotations\n",
             "def f():\n\tfrom openai import OpenAI as X\n\twith X(\n\t\ta=1,\n\t) as c: pass\n",
             "def f():\n\tfrom openai import OpenAI as X\n\twith instrument_openai(X(\n\t\ta=1,\n\t)) as c: pass\n",

@@ -6,14 +6,15 @@ import re
 from annotationlib import Format
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import Annotated, Any, Literal, TypeAliasType, get_args, get_origin, get_type_hints, overload
+from typing import Any, Literal, get_args, get_type_hints, overload
 
 import attrs
 
+from autocontext.agents.shapes import read_as, shape_of
 from autocontext.background import invoke
 from autocontext.errors import InputError
 from autocontext.models import Tool
-from autocontext.records import Json, schema_of, structure, unstructure
+from autocontext.records import Json, unstructure
 from autocontext.usercode import signature
 from autocontext.workspace import Workspace
 
@@ -122,23 +123,21 @@ def _by_annotations(function: Callable[..., object], name: str) -> tuple[Json, C
     try:
         hints = get_type_hints(getattr(function, "func", function), include_extras=True, format=Format.FORWARDREF)
         for key, parameter in signature(function).parameters.items():
-            hint = hint.__value__ if isinstance(hint := hints.get(key, Any), TypeAliasType) else hint
-            kind, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+            kind = hints.get(key, Any)
             if kind is ActionCall:
                 injected.append(key)
             elif parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 default = attrs.NOTHING if parameter.default is parameter.empty else parameter.default
-                said = next(({"description": note} for note in notes if isinstance(note, str)), {})
-                fields[key] = attrs.field(default=default, type=kind, metadata={"schema": said}, kw_only=True)
+                fields[key] = attrs.field(default=default, type=kind, kw_only=True)
         record = attrs.make_class("Arguments", fields)
-        schema = schema_of(record)
+        schema = shape_of(record)
     except (TypeError, NameError, ValueError) as error:
         raise InputError(
             f"Cannot describe the parameters of {name}: {error}. Use plainer types, or parameters=."
         ) from error
 
     def bind(call: ActionCall) -> Json:
-        return attrs.asdict(structure(call.arguments, record), recurse=False) | dict.fromkeys(injected, call)
+        return attrs.asdict(read_as(call.arguments, record), recurse=False) | dict.fromkeys(injected, call)
 
     return schema, bind
 

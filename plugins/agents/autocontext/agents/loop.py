@@ -11,13 +11,13 @@ from autocontext.agents.compaction import compact, is_due
 from autocontext.agents.history import History
 from autocontext.agents.jobs import Job, Result, StuckError, UnusableError
 from autocontext.agents.settings import Limits
+from autocontext.agents.shapes import read_as, shape_of
 from autocontext.agents.telemetry import span
 from autocontext.agents.toolbox import Toolbox
 from autocontext.calls import RoleModel, decoded
 from autocontext.errors import CallError
 from autocontext.extensions import Bus
 from autocontext.models import NEW_SESSION, Message, Reply, Request, Usage
-from autocontext.records import schema_of, structure
 from autocontext.redaction import without_secrets
 
 MOST_CORRECTIONS = 2
@@ -74,7 +74,7 @@ class Loop:
         )
 
     def _template(self) -> Request:
-        schema = schema_of(self.output) if self.output else None
+        schema = shape_of(self.output) if self.output else None
         shape = (
             schema and f"Give your final answer as one JSON object and nothing else. Its schema: {json.dumps(schema)}"
         )
@@ -147,7 +147,7 @@ class Loop:
         if not self.output:
             return Result("" if text == _SILENCE else text)
         try:
-            return Result(text, output=structure(decoded(Reply(text)), self.output))
+            return Result(text, output=read_as(decoded(Reply(text)), self.output))
         except ValueError as error:
             if (corrections := self._corrections + 1) > MOST_CORRECTIONS:
                 raise UnusableError(

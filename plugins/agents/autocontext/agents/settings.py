@@ -10,6 +10,7 @@ from autocontext.agents.actions import Action, Middleware
 from autocontext.agents.jobs import Listener
 from autocontext.agents.mcp import McpServer
 from autocontext.agents.policy import Approval, Policy
+from autocontext.agents.shapes import require_output
 from autocontext.calls import Choice
 from autocontext.errors import InputError
 from autocontext.models import Message, Tool
@@ -111,5 +112,5 @@ class Asking:
     """Nobody will come back to approve anything."""
 
     def __attrs_post_init__(self) -> None:
-        if self.output and not attrs.has(self.output):
-            raise InputError("output must be an attrs class.")
+        if self.output:
+            require_output(self.output)

@@ -16,7 +16,7 @@ No model is configured, and none was found. Any one of these will do:
   - set a key, such as ANTHROPIC_API_KEY or OPENAI_API_KEY, or save one with `autoctx login`
   - start Ollama, vLLM or llama.cpp, with a model
   - log in to Claude Code, Codex, Gemini CLI, Cursor or Pi
-  - pip install ".[local]" in the clone, and add --provider local
+  - pip install ".[local]" in the clone (on Python 3.14), and add --provider local
 `autoctx providers` says what each one lacks."""
 
 

@@ -259,7 +259,7 @@ class RoleModel:
         logs.logger().debug("call", role=self.role, model=request.model, usage=reply.usage, seconds=reply.seconds)
         self._session.on_call()
         if self.reports_cost and reply.cost_usd is None and ceiling.covers_every_call:
-            raise ProviderError(f"{self.ref} reported no cost, so the cost ceiling cannot be kept. Use --max-calls.")
+            raise ProviderError(f"{self.ref} reported no cost to hold to a ceiling. Start anew without --max-cost.")
         return reply
 
     async def _attempt(self, charge: Charge, model: str, send: Callable[[], Awaitable[Reply]]) -> Reply:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -10,12 +11,14 @@ from itertools import islice
 from autocontext.datasets.table import (
     LOOK_AHEAD,
     MAX_CELL,
+    MOST_TITLE_ROWS,
     Line,
     Table,
     from_grid,
+    from_list,
     gather,
-    has_header,
     header_position,
+    is_one_column,
     recognised,
 )
 from autocontext.errors import InputError
@@ -23,6 +26,9 @@ from autocontext.errors import InputError
 SEPARATORS = ",\t;|"
 EVEN_ROWS = 0.8
 """The share of lines that must have the same number of cells, for a file with no known header to be a table."""
+PARTED_ROWS = 0.3
+"""Or the share that must have a separator where prose would not."""
+_PUNCTUATION = re.compile(r"[,;|] |(?<=\d),(?=\d{3}\b)")
 
 
 def read_delimited(source: str, text: str, wanted: Collection[str], listed: str = "") -> Table:
@@ -32,25 +38,31 @@ def read_delimited(source: str, text: str, wanted: Collection[str], listed: str 
     # One more, so that the refusal comes from `gather`, with the limit in it.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL + 1))
     if listed and not any(_is_table(source, text, separator, wanted) for separator in SEPARATORS):
-        return Table(source, (listed,), _items(source, text), headed=False)
+        return from_list(source, _items(source, text), listed)
     separator = max(SEPARATORS, key=lambda candidate: _fit(source, text, candidate, wanted))
     lines = _tab_separated(source, text) if separator == "\t" else gather(source, _lines(source, text, separator))
     return from_grid(source, lines, wanted)
 
 
 def _is_table(source: str, text: str, separator: str, wanted: Collection[str]) -> bool:
-    top = _top(source, text, separator)
-    widths = Counter(len(cells) for _, cells in top if any(map(str.strip, cells)))
-    even = any(width > 1 and rows >= EVEN_ROWS * widths.total() for width, rows in widths.items())
-    return even or has_header(gather(source, top), wanted)
+    def filled(text: str) -> list[list[str]]:
+        return [list(filter(None, cells)) for _, cells in gather(source, _top(source, text, separator))]
+
+    rows, bare = filled(text), filled(_PUNCTUATION.sub(" ", text[:MAX_CELL]))
+    even = any(width > 1 and times >= EVEN_ROWS * len(rows) for width, times in Counter(map(len, rows)).items())
+    parted = sum(len(cells) > 1 for cells in bare) >= max(2, PARTED_ROWS * len(bare))
+    named = any(len(cells) > 1 and recognised(cells, wanted) >= len(cells) for cells in bare[:MOST_TITLE_ROWS])
+    return even or parted or named
 
 
 def _items(source: str, text: str) -> list[Line]:
-    """One a line, unless they are quoted as a spreadsheet saves a single column."""
+    """One a line, unless they are quoted, or beside empty cells, as a spreadsheet saves a single column."""
+    plain = gather(source, enumerate(([line] for line in text.split("\n")), 1))
+    separator = next((one for one in SEPARATORS if all(one in cells[0] for _, cells in plain)), ",")
     with suppress(InputError):
-        if all(len(cells) <= 1 for _, cells in _lines(source, text, ",")):
-            return gather(source, _lines(source, text, ","))
-    return gather(source, enumerate(([line] for line in text.split("\n")), 1))
+        if is_one_column(lines := gather(source, _lines(source, text, separator))):
+            return lines
+    return plain
 
 
 def _tab_separated(source: str, text: str) -> list[Line]:

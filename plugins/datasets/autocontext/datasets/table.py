@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import attrs
 
-from autocontext.datasets.names import KNOWN
+from autocontext.datasets.names import INPUTS, KNOWN
 from autocontext.errors import InputError
 from autocontext.text import column_key, one_line
 
@@ -15,7 +15,8 @@ MAX_CELL = 1_000_000
 LOOK_AHEAD = 200
 """Rows that are examined to find the separator and the header."""
 MOST_TITLE_ROWS = 20
-MOST_WORDS_IN_A_NAME = 3
+MOST_TITLES = 2
+"""Above a list, where nothing else tells a title from an input."""
 
 Line = tuple[int, Sequence[str]]
 """A row's number in its file, and its cells."""
@@ -79,13 +80,18 @@ def _unlike_values(cells: Sequence[str], held: Counter[tuple[int, str]]) -> Sequ
     return [cell for at, cell in enumerate(cells) if held[at, cell] == 1 and cell.lower() not in ("no", "a")]
 
 
-def has_header(lines: Sequence[Line], wanted: Collection[str]) -> bool:
-    """Whether a row at the top names columns. One familiar word counts only in the first three."""
-    for position, (_, cells) in enumerate(lines[:MOST_TITLE_ROWS]):
-        named = recognised((cell for cell in cells if cell.lower() not in ("no", "a")), wanted)
-        if named > 1 or (named and position < 3 and all(len(cell.split()) <= MOST_WORDS_IN_A_NAME for cell in cells)):
-            return True
-    return False
+def is_one_column(lines: Sequence[Line]) -> bool:
+    return all(sum(map(bool, cells)) == 1 for _, cells in lines)
+
+
+def from_list(source: str, lines: Sequence[Line], name: str) -> Table:
+    """One column, which may have no header. A usual word can be an input too, so it heads only a paragraph."""
+    items = [(number, cells[-1:]) for number, cells in lines]
+    for position, (number, cells) in enumerate(items[: MOST_TITLES + 1]):
+        key, apart = column_key(cells[0][:100]), not position or number > items[position - 1][0] + 1
+        if key == column_key(name) or (key in INPUTS and apart):
+            return Table(source, (name,), items[position + 1 :])
+    return Table(source, (name,), items, headed=False)
 
 
 def _is_total(cells: Sequence[str]) -> bool:

@@ -16,9 +16,10 @@ from autocontext.datasets.table import (
     Line,
     Table,
     from_grid,
+    from_list,
     gather,
-    has_header,
     header_position,
+    is_one_column,
     recognised,
 )
 from autocontext.errors import InputError
@@ -34,8 +35,8 @@ def read_workbook(source: str, content: bytes, sheet: str, wanted: Collection[st
     if len(names) > 1:
         raise InputError(f"{source} has data on several sheets: {', '.join(names)}. Name one: '{source}#{names[0]}'.")
     lines = grids[names[0]] if names else []
-    if listed and all(len(cells) == 1 for _, cells in lines) and not has_header(lines, wanted):
-        return Table(source, (listed,), lines, headed=False)
+    if listed and lines and is_one_column(lines):
+        return from_list(source, lines, listed)
     return from_grid(source, lines, wanted)
 
 

@@ -106,8 +106,9 @@ def _stating(today: date) -> re.Pattern[str]:
     year = rf"(?<!\d)(?:{'|'.join(str(one.year) for one in days)})(?!\d)"
     day = rf"(?<!\d)0?(?:{'|'.join(str(one.day) for one in days)})(?!\d)"
     month = rf"(?<!\d\s)\b{today:%b}[a-z]*"
-    clock = r"\b(?:(?:today|date|year|it)(?: is|'s|:)|now|current year)"
-    return re.compile(rf"{day}.{{0,20}}{year}|{year}.{{1,6}}{day}|(?:{month}|{clock})\W+{year}", re.IGNORECASE)
+    clock = r"\b(?:(?:today|date|year|it)(?: is|'s|:)|now|current year|currently|we are in)"
+    forms = rf"{day}.{{0,20}}{year}", rf"{year}.{{1,6}}{day}", rf"(?:{month}|{clock})\W+{year}"
+    return re.compile("|".join([*forms, *(f"{one:%Y%m%d}" for one in days)]), re.IGNORECASE)
 
 
 async def _listen(call: Call, draft: Draft, params: Solve, cases: Sequence[Case]) -> list[list[Overheard]]:

@@ -19,6 +19,7 @@ from autocontext.evolve.conclusion import Conclusion
 from autocontext.evolve.generation import Generation
 from autocontext.evolve.inheritance import bequeath
 from autocontext.evolve.job import Job
+from autocontext.evolve.obstacles import obstacle
 from autocontext.evolve.proof import Proof, families, prove
 from autocontext.evolve.proposing import Setting
 from autocontext.evolve.report import Report
@@ -159,7 +160,9 @@ class Runner:
             self._save(finalist=finalist.id, stop_reason=stop_reason)
             if not self._job.split.sealed:
                 veto = "" if before == self._job.start else await self._outscored_by(before)
-            elif not (veto := await self._unmet_musts()):
+            elif not (
+                veto := obstacle(self._shelf.registry, self._job, baseline.id, finalist.id) or await self._unmet_musts()
+            ):
                 mends = await self._fails_a_must(before)
                 claim = self._claim()
                 proof = await self._prove(before, after, claim, mends=mends)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import batched
 from pathlib import Path
 
 import attrs
@@ -25,10 +26,12 @@ _SCOPE = re.compile(
 )
 _ENTRY = re.compile(r"(?m)^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+|\|[ \t]*(?=\S*[`./]))(\S.*)")
 """An item of a list, or a table's row that begins with a path."""
+_PROSE = re.compile(r"(?m)^(?![-*+][ \t]|\d+[.)][ \t]|[\s|])(.+)")
 _EXCLUDING = re.compile(
-    r"(?im)^(?![-*+][ \t]|\d+[.)][ \t]|[\s|]).*\b(?:never|not|don.t|off.limits|except|exclud\w+|out of|read.only)\b"
+    r"(?i)^(?!.*\b(?:else|others?|only these)\b).*"
+    r"(?:not\b|n.t\b|\b(?:never|off.limits|except|exclud|out of|read.only|avoid|forbid|protect|frozen|alone\b))"
 )
-"""A line of prose after which any list is of the files to leave alone."""
+"""A line after which any list is of the files to leave alone."""
 _QUOTED = re.compile(r"\**(?:`[^`]+`(?:[ ,*]|and )*)+")
 
 
@@ -84,8 +87,16 @@ class Files:
         """The paths listed under its manifest's "Files in scope"."""
         if not (section := _SCOPE.search(self.read("manifest"))):
             return []
-        listed = _EXCLUDING.split(section["list"])[0]
-        paths = [path for entry in _ENTRY.findall(listed) for path in _leading_paths(entry)]
+        parts, paths = ["", *_PROSE.split(section["list"])], list[str]()
+        for prose, listed in batched(parts, 2, strict=True):
+            if _EXCLUDING.search(prose):
+                break
+            if (entries := _ENTRY.findall(listed)) and paths:
+                raise InputError(
+                    f"In {self.name('manifest')}, it is unclear whether the list after {prose.strip()!r} is in scope. "
+                    "Join it to the first, or give it a heading of its own."
+                )
+            paths += (path for entry in entries for path in _leading_paths(entry))
         subdivided = len(section["next"] or "") > len(section["level"])
         # With no path every tracked file is in scope, which a section that says anything does not mean.
         if section["plainly"] and not paths and (section["list"].strip() or subdivided):

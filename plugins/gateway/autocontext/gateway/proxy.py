@@ -79,6 +79,8 @@ class Proxy:
         if backend.passes_through("/v1/embeddings"):
             await pass_on(backend, "/v1/embeddings", body, outlet)
             return
+        if body.get("dimensions"):
+            raise InputError("`dimensions` needs an OpenAI-like backend, and no extension that reads its calls.")
         texts = [body["input"]] if isinstance(body.get("input"), str) else body.get("input")
         if not (isinstance(texts, list) and all(isinstance(text, str) for text in texts)):
             raise InputError("This backend embeds a text, or a list of them.")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import fields
 from itertools import takewhile
 
 import libcst as cst
@@ -12,13 +13,21 @@ from autocontext.instrument import Detector
 
 _OPT_OUT = re.compile(r"#\s*auto(?:context|ctx):\s*off\b")
 _OPENING = matchers.SimpleStatementLine(
-    [matchers.Import() | matchers.ImportFrom() | matchers.Expr(matchers.SimpleString())]
+    [
+        matchers.Import()
+        | matchers.ImportFrom()
+        | matchers.LazyImport()
+        | matchers.LazyImportFrom()
+        | matchers.Expr(matchers.SimpleString())
+    ]
 )
 
 
 class Source:
     def __init__(self, content: bytes, detectors: Mapping[str, Detector]) -> None:
-        self._detectors, wrapper = detectors, MetadataWrapper(cst.parse_module(content), unsafe_skip_copy=True)
+        self._detectors, self._eager = detectors, _Eager()
+        module = cst.parse_module(content)
+        wrapper = MetadataWrapper(module.visit(self._eager) if b"lazy" in content else module, unsafe_skip_copy=True)
         self._module, self._names = wrapper.module, wrapper.resolve(QualifiedNameProvider)
         self._places, lines = wrapper.resolve(PositionProvider), wrapper.module.code.split("\n")
         calls = [call for call in matchers.findall(self._module, matchers.Call()) if isinstance(call, cst.Call)]
@@ -72,7 +81,8 @@ class Source:
                 alias += "_"
             aliases[name] = alias
             imports += [] if present else [cst.parse_statement(f"from {module} import {function} as {alias}")]
-        rewritten = self._module.visit(_Wrapping({call: aliases[name] for call, name in calls.items()}))
+        wrappers = {call: aliases[name] for call, name in calls.items()}
+        rewritten = self._module.visit(_Wrapping(wrappers, self._eager.originals))
         opening = len(list(takewhile(lambda statement: matchers.matches(statement, _OPENING), rewritten.body)))
         return rewritten.with_changes(body=[*rewritten.body[:opening], *imports, *rewritten.body[opening:]]).bytes
 
@@ -88,9 +98,34 @@ class Source:
         return min(names, default="")
 
 
+class _Eager(cst.CSTTransformer):
+    """libcst follows no name that is imported lazily, so plain imports on the same lines stand in."""
+
+    def __init__(self) -> None:
+        self.originals: dict[cst.CSTNode, cst.BaseSmallStatement] = {}
+
+    def leave_LazyImport(self, original_node: cst.LazyImport, updated_node: cst.LazyImport) -> cst.Import:
+        return self._as(cst.Import, original_node)
+
+    def leave_LazyImportFrom(
+        self, original_node: cst.LazyImportFrom, updated_node: cst.LazyImportFrom
+    ) -> cst.ImportFrom:
+        return self._as(cst.ImportFrom, original_node)
+
+    def _as[Plain: (cst.Import, cst.ImportFrom)](self, kind: type[Plain], lazy: cst.BaseSmallStatement) -> Plain:
+        self.originals[plain := kind(**{field.name: getattr(lazy, field.name) for field in fields(kind)})] = lazy
+        return plain
+
+
 class _Wrapping(cst.CSTTransformer):
-    def __init__(self, wrappers: Mapping[cst.Call, str]) -> None:
-        self._wrappers = wrappers
+    def __init__(self, wrappers: Mapping[cst.Call, str], lazy: Mapping[cst.CSTNode, cst.BaseSmallStatement]) -> None:
+        self._wrappers, self._lazy = wrappers, lazy
+
+    def leave_Import(self, original_node: cst.Import, updated_node: cst.Import) -> cst.BaseSmallStatement:
+        return self._lazy.get(original_node, updated_node)
+
+    def leave_ImportFrom(self, original_node: cst.ImportFrom, updated_node: cst.ImportFrom) -> cst.BaseSmallStatement:
+        return self._lazy.get(original_node, updated_node)
 
     def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.Call:
         if original_node not in self._wrappers:

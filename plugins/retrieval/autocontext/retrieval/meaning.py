@@ -58,7 +58,7 @@ def _embedder(model: str) -> Callable[[str], NDArray[float32]]:
         session = InferenceSession(_file(model, "onnx/model.onnx"), options, providers=["CPUExecutionProvider"])
     except ImportError as error:
         raise AutoctxError(
-            'Finding examples by meaning needs the `embeddings` extra: pip install ".[embeddings]" in the clone.'
+            'Finding examples by meaning needs Python 3.14 and an extra: pip install ".[embeddings]" in the clone.'
         ) from error
     except Exception as error:
         raise AutoctxError(f"Cannot load the embedding model {model}: {one_line(str(error), 300)}") from error

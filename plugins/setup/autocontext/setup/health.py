@@ -10,7 +10,7 @@ from importlib import metadata
 import attrs
 
 from autocontext.calls import Ceiling, Credentials, Directory, ModelOptions, Roles, Route, Session, Tally
-from autocontext.errors import AutoctxError, InputError
+from autocontext.errors import AutoctxError, InputError, remedy
 from autocontext.inventory import list_plugins
 from autocontext.models import Message, Request
 from autocontext.operations import Call, Nothing, Result, param
@@ -73,7 +73,7 @@ async def doctor(params: Doctor, call: Call) -> Health:
         try:
             checks.append(Check(name, True, await examine(params, call)))
         except (AutoctxError, OSError, sqlite3.Error) as error:
-            checks.append(Check(name, False, redact(str(error))))
+            checks.append(Check(name, False, redact(str(error)) + remedy(error)))
     return Health(all(check.ok for check in checks), tuple(checks))
 
 
@@ -93,8 +93,8 @@ async def _store(params: Doctor, call: Call) -> str:
         return f"{path} will be made by the first run."
     with closing(sqlite3.connect(path)) as db:
         if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise InputError(f"{path} is damaged: {verdict}")
-    return f"{path} is sound."
+            raise InputError(f"{path} is damaged: {verdict}. Restore a backup, or try sqlite3's .recover.")
+    return f"{path} passes SQLite's check."
 
 
 async def _logins(params: Doctor, call: Call) -> str:

@@ -1,0 +1,99 @@
+"""The user's own types, as tools' parameters and tasks' outputs: their JSON Schema, and values read into them."""
+
+import dataclasses
+from contextlib import suppress
+from datetime import date, datetime
+from functools import partial
+from types import NoneType, UnionType
+from typing import Annotated, Any, TypeAliasType, get_args, get_origin, get_type_hints, is_typeddict
+
+import attrs
+import cattrs
+
+from autocontext.errors import InputError
+from autocontext.records import Json, closed_object, new_converter, schema_of, structure
+from autocontext.text import clip
+
+_DATES = {date: "date", datetime: "date-time"}
+
+
+def shape_of(kind: Any, within: tuple[Any, ...] = ()) -> Json:
+    """Raises `TypeError` for a type that JSON cannot carry."""
+    if kind in within:
+        raise TypeError(f"{getattr(kind, '__name__', kind)} contains itself")
+    origin, arguments, of_part = get_origin(kind), get_args(kind), partial(shape_of, within=(*within, kind))
+    if isinstance(kind, TypeAliasType):
+        return of_part(kind.__value__)
+    if origin is Annotated:
+        said = next(({"description": note} for note in arguments[1:] if isinstance(note, str)), {})
+        return of_part(arguments[0]) | said
+    if origin is tuple and arguments[1:] != (...,):
+        raise TypeError(f"{kind} has a fixed length")
+    if origin is dict and of_part(arguments[0]).get("type") != "string":
+        raise TypeError(f"the keys of {kind} are not text")
+    if isinstance(kind, type) and kind in _DATES:
+        return {"type": "string", "format": _DATES[kind]}
+    if not _is_record(kind):
+        return schema_of(kind, of_part)
+    kinds, required = _fields(kind)
+    return closed_object({name: of_part(part) for name, part in kinds.items()}) | {"required": required}
+
+
+def require_output(kind: object) -> None:
+    if not _is_record(kind):
+        raise InputError("output must be an attrs class, a dataclass, a TypedDict or a pydantic model.")
+    try:
+        shape_of(kind)
+    except (TypeError, NameError) as error:
+        raise InputError(f"Cannot describe the output: {error}. Use plainer types.") from error
+
+
+def _is_record(kind: object) -> bool:
+    checks = attrs.has, dataclasses.is_dataclass, is_typeddict, _is_pydantic
+    return isinstance(kind, type) and any(check(kind) for check in checks)
+
+
+def read_as[T](data: object, kind: type[T]) -> T:
+    """Raises a `ValueError` that names each faulty field."""
+    return structure(data, kind, _converter)
+
+
+def _fields(kind: Any) -> tuple[dict[str, Any], list[str]]:
+    """Their types, and the names of those with no default."""
+    if _is_pydantic(kind):
+        given = {field.alias or name: field for name, field in kind.model_fields.items()}
+        described = {name: Annotated[field.annotation, field.description] for name, field in given.items()}
+        return described, [name for name, field in given.items() if field.is_required()]
+    hints = get_type_hints(kind, include_extras=not is_typeddict(kind))
+    if is_typeddict(kind):
+        return hints, [name for name in hints if name in kind.__required_keys__]
+    if attrs.has(kind):
+        needed = {field.name: field.default is attrs.NOTHING for field in attrs.fields(kind) if field.init}
+        hints = {field.name: field.type or Any for field in attrs.fields(kind)} | hints
+    else:
+        needed = {one.name: one.default is one.default_factory for one in dataclasses.fields(kind) if one.init}
+    return {name: hints[name] for name in needed}, [name for name in needed if needed[name]]
+
+
+def _is_pydantic(kind: object) -> bool:
+    return hasattr(kind, "model_validate")
+
+
+def _either(value: object, union: Any) -> object:
+    """The first option that fits. A whole number fits `float` too, so its own type goes first."""
+    for option in sorted(get_args(union), key=lambda option: option is not type(value)):
+        with suppress(ValueError, TypeError, LookupError, AttributeError, cattrs.BaseValidationError):
+            if (option is NoneType) == (value is None):
+                return None if value is None else _converter.structure(value, option)
+    raise ValueError(f"expected {union}, got {clip(repr(value), 60)}")
+
+
+def _is_choice(kind: object) -> bool:
+    """cattrs has only `X | None`."""
+    return get_origin(kind) is UnionType and len(set(get_args(kind)) - {NoneType}) > 1
+
+
+_converter = new_converter()
+_converter.register_structure_hook(date, lambda text, kind: kind.fromisoformat(text))
+_converter.register_structure_hook_func(_is_pydantic, lambda value, kind: kind.model_validate(value))
+_converter.register_structure_hook_func(_is_choice, _either)

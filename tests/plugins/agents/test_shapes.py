@@ -1,0 +1,103 @@
+import dataclasses
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Annotated, Literal, NotRequired, TypedDict
+
+import attrs
+import pydantic
+import pytest
+from jsonschema import validate
+
+from autocontext.agents import ActionCall, create_agent, define_action
+from autocontext.errors import InputError
+
+
+@attrs.frozen
+class Line:
+    quantity: Annotated[int, "In units."]
+    note: str | int | None = None
+
+
+@dataclasses.dataclass
+class Order:
+    lines: list[Line]
+    tags: list[str] = dataclasses.field(default_factory=list)
+
+
+class Address(TypedDict):
+    town: str
+    floor: NotRequired[int]
+
+
+class Customer(pydantic.BaseModel):
+    age: int = pydantic.Field(ge=0, description="In years.")
+    home: Address | None = None
+
+
+@attrs.frozen
+class Step:
+    children: list[Step]
+
+
+@attrs.frozen
+class Box[T]:
+    held: T
+
+
+type Word = Annotated[str, "A word."]
+type Nested = int | list[Nested]
+
+
+def taking(kind):
+    def tool(value): ...
+
+    tool.__annotations__ = {"value": kind}
+    return define_action(tool)
+
+
+@pytest.mark.parametrize(
+    ("kind", "sent", "received", "wrong"),
+    [
+        (float | int, 2, 2, "2"),
+        (str | list[str], ["a"], ["a"], [1]),
+        (int | Literal["all"], "all", "all", "some"),
+        (dict[str, int | str], {"a": 1, "b": "c"}, {"a": 1, "b": "c"}, {"a": None}),
+        (Line | Order, {"lines": []}, Order([]), {"other": 1}),
+        (Order, {"lines": [{"quantity": 1, "note": None}]}, Order([Line(1)]), {"lines": [{"quantity": "1"}]}),
+        (Address, {"town": "Ely"}, {"town": "Ely"}, {"floor": 1}),
+        (list[Customer], [{"age": 3}], [Customer(age=3)], [{"age": -1}]),
+        (set[str], ["a"], {"a"}, "abc"),
+        (Sequence[Word], ["a"], ["a"], "abc"),
+        (Word | None, "a", "a", 1),
+        (date, "2027-01-08", date(2027, 1, 8), "Friday"),
+        (datetime, "2027-01-08T10:00:00", datetime(2027, 1, 8, 10), 5),
+    ],
+)
+def test_what_fits_the_schema_arrives_as_its_type(kind, sent, received, wrong):
+    action = taking(kind)
+    validate({"value": sent}, action.parameters)
+    found = action.bind(ActionCall("tool", {"value": sent}))["value"]
+    assert (found, type(found)) == (received, type(received))
+    with pytest.raises(ValueError, match="value"):
+        action.bind(ActionCall("tool", {"value": wrong}))
+
+
+def test_descriptions_and_defaults_are_found_at_any_depth():
+    order, customer = (taking(kind).parameters["properties"]["value"] for kind in (Order, Customer))
+    assert order["properties"]["lines"]["items"]["properties"]["quantity"]["description"] == "In units."
+    assert customer["properties"]["age"]["description"] == "In years."
+    assert (order["required"], customer["required"]) == (["lines"], ["age"])
+
+
+@pytest.mark.parametrize("kind", [Step, Nested, Box[int], tuple[int, str], dict[int, str]])
+def test_what_json_cannot_carry_is_refused_before_any_call(kind):
+    with pytest.raises(InputError, match="Cannot describe"):
+        taking(kind)
+    with create_agent(llm="deterministic") as agent, pytest.raises(InputError, match="output"):
+        agent.send("Plan.", output=kind)
+
+
+@pytest.mark.parametrize("kind", [Order, Customer])
+def test_an_output_may_be_a_dataclass_or_a_pydantic_model(kind):
+    with create_agent(llm="deterministic") as agent:
+        assert isinstance(agent.send("Describe one.", output=kind).output, kind)
