@@ -66,7 +66,7 @@ def test_a_corrupt_store_is_a_clear_error(kit):
     kit.write("runs/autocontext.sqlite3", "not a database, though long enough to be mistaken for one")
     result = kit.run("list")
     assert result.exit_code == 3
-    assert "Cannot use the database" in result.stderr
+    assert ("Cannot use the database" in result.stderr, "Restore a backup" in result.stderr) == (True, True)
 
 
 def test_an_oversized_file_is_refused(kit):
