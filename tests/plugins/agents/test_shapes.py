@@ -1,4 +1,5 @@
 import dataclasses
+import typing
 from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Annotated, Literal, NotRequired, TypedDict
@@ -34,6 +35,14 @@ class Customer(pydantic.BaseModel):
     home: Address | None = None
 
 
+class Visit(pydantic.BaseModel, strict=True):
+    day: date = pydantic.Field(validation_alias="when")
+
+
+class Tree(pydantic.BaseModel):
+    children: list[Tree]
+
+
 @attrs.frozen
 class Step:
     children: list[Step]
@@ -66,6 +75,9 @@ def taking(kind):
         (Order, {"lines": [{"quantity": 1, "note": None}]}, Order([Line(1)]), {"lines": [{"quantity": "1"}]}),
         (Address, {"town": "Ely"}, {"town": "Ely"}, {"floor": 1}),
         (list[Customer], [{"age": 3}], [Customer(age=3)], [{"age": -1}]),
+        (tuple[int, str], [1, "a"], (1, "a"), [1]),
+        (dict[typing.Any, int], {"a": 1}, {"a": 1}, {"a": "1"}),
+        (Visit, {"when": "2027-01-08"}, Visit(when=date(2027, 1, 8)), {"day": "2027-01-08"}),
         (set[str], ["a"], {"a"}, "abc"),
         (Sequence[Word], ["a"], ["a"], "abc"),
         (Word | None, "a", "a", 1),
@@ -89,7 +101,7 @@ def test_descriptions_and_defaults_are_found_at_any_depth():
     assert (order["required"], customer["required"]) == (["lines"], ["age"])
 
 
-@pytest.mark.parametrize("kind", [Step, Nested, Box[int], tuple[int, str], dict[int, str]])
+@pytest.mark.parametrize("kind", [Step, Nested, Box[int], Tree, typing.List, dict[int, str]])  # noqa: UP006
 def test_what_json_cannot_carry_is_refused_before_any_call(kind):
     with pytest.raises(InputError, match="Cannot describe"):
         taking(kind)
@@ -101,3 +113,13 @@ def test_what_json_cannot_carry_is_refused_before_any_call(kind):
 def test_an_output_may_be_a_dataclass_or_a_pydantic_model(kind):
     with create_agent(llm="deterministic") as agent:
         assert isinstance(agent.send("Describe one.", output=kind).output, kind)
+
+
+def test_a_model_is_told_its_bounds_and_what_broke_them_and_gets_json_back():
+    def older(customer: Customer) -> list[Customer]:
+        return [Customer(age=customer.age + 1)]
+
+    assert define_action(older).parameters["properties"]["customer"]["properties"]["age"]["minimum"] == 0
+    with create_agent(llm="deterministic", actions=[older]) as agent:
+        good, bad = (agent.invoke("older", {"customer": {"age": age}}).result().text for age in (1, -1))
+    assert (good, "age: Input should be greater" in bad) == ('[{"age": 2, "home": null}]', True)

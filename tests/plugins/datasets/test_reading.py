@@ -164,6 +164,8 @@ def test_a_second_file_may_name_its_columns_otherwise_or_have_no_answers(kit):
         (';Hi\n;"Bye; then"\n', ["Hi", "Bye; then"]),
         ("Hi\nBye\nRequest\nWell", ["Hi", "Bye", "Request", "Well"]),
         ("Hi\nHello, question\nOh, no\nIt is 1,200\nBye", ["Hi", "Hello, question", "Oh, no", "It is 1,200", "Bye"]),
+        ("text, label\nHi,\nBye,", ["Hi", "Bye"]),
+        (",text\n0,Hi\n1,Bye", ["Hi", "Bye"]),
         ("This week\nMessage\nHi", ["Hi"]),
         ("message,team\nHi\nBye\nWell", ["Hi", "Bye", "Well"]),
         ("ticket_id,blurb\n1,Hi\n2,Bye", ["Hi", "Bye"]),

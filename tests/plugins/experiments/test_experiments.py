@@ -299,7 +299,7 @@ def test_a_change_that_was_committed_by_hand_is_not_discarded_in_name_only(kit, 
     [
         "## Files in scope:\n- a.py\n- src/*\n\nNever edit:\n`tests/`\n1. b.py",
         "## Files in Scope\n1. **a.py** is slow\n2. `src/*`, unlike `b.py`",
-        "## Files in scope\nEdit these and do not touch anything else:\n- a.py\n- src/*",
+        "## Files in scope\nEdit these:\n- a.py\n- src/*",
         "## Files in scope\n**Core**\n- a.py\n- src/*\n\nLeave these alone:\n- tests/",
         "## Scope\n- `a.py`, `src/*`: both",
         "### **Files in scope**\n| File | Why |\n|---|---|\n| a.py | x |\n| `src/*` | y |\n### Off limits\n- b.py",
@@ -310,13 +310,16 @@ def test_the_scope_is_read_as_people_write_it(kit, section):
     assert Files(kit.folder).scope == ["a.py", "src/*"]
 
 
-def test_a_second_list_is_never_taken_on_trust(kit):
-    kit.write("autoresearch.md", "## Files in scope\n- a.py\n\nFor reference:\n- tests/")
-    with pytest.raises(InputError, match="unclear whether the list after 'For reference:'"):
+@pytest.mark.parametrize(
+    "before", ["- a.py\n\nFor reference:", "All of src. Do not touch these other files:", "All of `src/`.\nFixed:"]
+)
+def test_a_list_in_doubt_is_never_taken_on_trust(kit, before):
+    kit.write("autoresearch.md", f"## Files in scope\n{before}\n- tests/")
+    with pytest.raises(InputError, match="unclear whether the list"):
         Files(kit.folder).scope  # noqa: B018
 
 
-@pytest.mark.parametrize("said", ["Only the parser.", "Never edit:\n- tests/", "### Parser\n- a.py"])
+@pytest.mark.parametrize("said", ["Only the parser.", "### Parser\n- a.py"])
 def test_a_scope_with_no_path_is_not_taken_for_everything(kit, said):
     kit.write("autoresearch.md", f"## Files in scope\n{said}")
     with pytest.raises(InputError, match="list the files"):

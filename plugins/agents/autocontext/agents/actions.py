@@ -10,11 +10,11 @@ from typing import Any, Literal, get_args, get_type_hints, overload
 
 import attrs
 
-from autocontext.agents.shapes import read_as, shape_of
+from autocontext.agents.shapes import as_plain, read_as, shape_of
 from autocontext.background import invoke
 from autocontext.errors import InputError
 from autocontext.models import Tool
-from autocontext.records import Json, unstructure
+from autocontext.records import Json
 from autocontext.usercode import signature
 from autocontext.workspace import Workspace
 
@@ -114,7 +114,7 @@ def by_name(given: Iterable[Action | Callable[..., object]], *, strict: bool = F
 
 
 def as_text(value: object) -> str:
-    text = value if isinstance(value, str) else json.dumps(unstructure(value), ensure_ascii=False, default=str)
+    text = value if isinstance(value, str) else json.dumps(as_plain(value), ensure_ascii=False, default=str)
     return text.encode(errors="replace").decode()
 
 

@@ -1,11 +1,13 @@
 """The user's own types, as tools' parameters and tasks' outputs: their JSON Schema, and values read into them."""
 
 import dataclasses
+import json
 from contextlib import suppress
 from datetime import date, datetime
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from types import NoneType, UnionType
-from typing import Annotated, Any, TypeAliasType, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Annotated, Any, TypeAliasType, cast, get_args, get_origin, get_type_hints, is_typeddict
 
 import attrs
 import cattrs
@@ -15,6 +17,7 @@ from autocontext.records import Json, closed_object, new_converter, schema_of, s
 from autocontext.text import clip
 
 _DATES = {date: "date", datetime: "date-time"}
+_LENGTH = "minItems", "maxItems"
 
 
 def shape_of(kind: Any, within: tuple[Any, ...] = ()) -> Json:
@@ -27,12 +30,16 @@ def shape_of(kind: Any, within: tuple[Any, ...] = ()) -> Json:
     if origin is Annotated:
         said = next(({"description": note} for note in arguments[1:] if isinstance(note, str)), {})
         return of_part(arguments[0]) | said
-    if origin is tuple and arguments[1:] != (...,):
-        raise TypeError(f"{kind} has a fixed length")
-    if origin is dict and of_part(arguments[0]).get("type") != "string":
+    if origin and not arguments:
+        raise TypeError(f"{kind} does not say what it holds")
+    if _is_fixed(kind):
+        return {"type": "array", "items": of_part(reduce(or_, arguments))} | dict.fromkeys(_LENGTH, len(arguments))
+    if origin is dict and of_part(arguments[0]).get("type", "string") != "string":
         raise TypeError(f"the keys of {kind} are not text")
     if isinstance(kind, type) and kind in _DATES:
         return {"type": "string", "format": _DATES[kind]}
+    if _is_pydantic(kind):
+        return dict(_inlined(schema := kind.model_json_schema(), schema.pop("$defs", {})))
     if not _is_record(kind):
         return schema_of(kind, of_part)
     kinds, required = _fields(kind)
@@ -58,12 +65,12 @@ def read_as[T](data: object, kind: type[T]) -> T:
     return structure(data, kind, _converter)
 
 
+def as_plain(value: object) -> object:
+    return _converter.unstructure(value)
+
+
 def _fields(kind: Any) -> tuple[dict[str, Any], list[str]]:
     """Their types, and the names of those with no default."""
-    if _is_pydantic(kind):
-        given = {field.alias or name: field for name, field in kind.model_fields.items()}
-        described = {name: Annotated[field.annotation, field.description] for name, field in given.items()}
-        return described, [name for name, field in given.items() if field.is_required()]
     hints = get_type_hints(kind, include_extras=not is_typeddict(kind))
     if is_typeddict(kind):
         return hints, [name for name in hints if name in kind.__required_keys__]
@@ -77,6 +84,41 @@ def _fields(kind: Any) -> tuple[dict[str, Any], list[str]]:
 
 def _is_pydantic(kind: object) -> bool:
     return hasattr(kind, "model_validate")
+
+
+def _inlined(schema: Any, definitions: Json, within: tuple[str, ...] = ()) -> Any:
+    """Not every provider follows a reference, and one inside another schema would lead nowhere."""
+    if isinstance(schema, list):
+        return [_inlined(part, definitions, within) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    rest = {
+        key: _inlined(part, definitions, within) for key, part in schema.items() if key not in ("$ref", "discriminator")
+    }
+    if not (name := schema.get("$ref", "").rpartition("/")[2]):
+        return rest
+    if name in within:
+        raise TypeError(f"{name} contains itself")
+    return _inlined(definitions[name], definitions, (*within, name)) | rest
+
+
+def _as_model(value: object, kind: Any) -> object:
+    """Through JSON, which is the only way that a strict model takes a date or an enum."""
+    try:
+        return kind.model_validate_json(json.dumps(value))
+    except ValueError as error:
+        faults = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in cast("Any", error).errors()[:5])
+        raise ValueError("; ".join(faults)) from error
+
+
+def _is_fixed(kind: object) -> bool:
+    return get_origin(kind) is tuple and ... not in get_args(kind)
+
+
+def _as_fixed(value: object, kind: Any) -> tuple[object, ...]:
+    if not isinstance(value, list) or len(value) != len(parts := get_args(kind)):
+        raise ValueError(f"expected a list like {kind}, got {clip(repr(value), 60)}")
+    return tuple(map(_converter.structure, value, parts, strict=True))
 
 
 def _either(value: object, union: Any) -> object:
@@ -95,5 +137,7 @@ def _is_choice(kind: object) -> bool:
 
 _converter = new_converter()
 _converter.register_structure_hook(date, lambda text, kind: kind.fromisoformat(text))
-_converter.register_structure_hook_func(_is_pydantic, lambda value, kind: kind.model_validate(value))
+_converter.register_structure_hook_func(_is_pydantic, _as_model)
+_converter.register_structure_hook_func(_is_fixed, _as_fixed)
+_converter.register_unstructure_hook_func(_is_pydantic, lambda model: model.model_dump(mode="json"))
 _converter.register_structure_hook_func(_is_choice, _either)

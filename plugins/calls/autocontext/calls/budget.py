@@ -48,7 +48,7 @@ class Ceiling:
             return cls(calls, None if none_known else usual_usd, tuple(unknown))
         if blind:
             names = ", ".join(sorted({str(model.ref) for model in blind}))
-            raise InputError(f"The price of {names} is unknown, so --max-cost cannot be kept. Use --max-calls.")
+            raise InputError(f"The price of {names} is unknown, so --max-cost cannot be kept. Use --max-calls instead.")
         return cls(calls, max_cost)
 
     @property

@@ -51,7 +51,8 @@ def _is_table(source: str, text: str, separator: str, wanted: Collection[str]) -
     rows, bare = filled(text), filled(_PUNCTUATION.sub(" ", text[:MAX_CELL]))
     even = any(width > 1 and times >= EVEN_ROWS * len(rows) for width, times in Counter(map(len, rows)).items())
     parted = sum(len(cells) > 1 for cells in bare) >= max(2, PARTED_ROWS * len(bare))
-    named = any(len(cells) > 1 and recognised(cells, wanted) >= len(cells) for cells in bare[:MOST_TITLE_ROWS])
+    heads = [*rows[:1], *bare[:MOST_TITLE_ROWS]]
+    named = any(len(cells) > 1 and all(recognised([cell], wanted) for cell in cells) for cells in heads)
     return even or parted or named
 
 

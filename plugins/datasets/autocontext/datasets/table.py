@@ -64,6 +64,8 @@ def header_position(lines: Sequence[Line], wanted: Collection[str]) -> int:
     # One short, since an exported index column has no name.
     least = max(usual - 1, min(usual, 2))
     full = [position for position, width in enumerate(filled[:MOST_TITLE_ROWS]) if width >= least] or [0]
+    if [cells[0] for _, cells in lines[:3]] in (["", "0"], ["", "0", "1"]):
+        return 0  # As pandas writes even a single column.
     held = Counter(place for cells in {tuple(cells) for _, cells in lines[:LOOK_AHEAD]} for place in enumerate(cells))
     named = {position: recognised(_unlike_values(lines[position][1], held), wanted) for position in full}
     best = max(full, key=named.__getitem__)

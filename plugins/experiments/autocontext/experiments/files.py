@@ -28,8 +28,7 @@ _ENTRY = re.compile(r"(?m)^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+|\|[ \t]*(?=\S*[`./])
 """An item of a list, or a table's row that begins with a path."""
 _PROSE = re.compile(r"(?m)^(?![-*+][ \t]|\d+[.)][ \t]|[\s|])(.+)")
 _EXCLUDING = re.compile(
-    r"(?i)^(?!.*\b(?:else|others?|only these)\b).*"
-    r"(?:not\b|n.t\b|\b(?:never|off.limits|except|exclud|out of|read.only|avoid|forbid|protect|frozen|alone\b))"
+    r"(?i)(?:not\b|n.t\b|\b(?:never|off.limits|except|exclud|out of|read.only|avoid|forbid|protect|frozen|alone\b))"
 )
 """A line after which any list is of the files to leave alone."""
 _QUOTED = re.compile(r"\**(?:`[^`]+`(?:[ ,*]|and )*)+")
@@ -87,14 +86,16 @@ class Files:
         """The paths listed under its manifest's "Files in scope"."""
         if not (section := _SCOPE.search(self.read("manifest"))):
             return []
-        parts, paths = ["", *_PROSE.split(section["list"])], list[str]()
+        parts, paths, doubtful = ["", *_PROSE.split(section["list"])], list[str](), False
         for prose, listed in batched(parts, 2, strict=True):
-            if _EXCLUDING.search(prose):
+            if paths and _EXCLUDING.search(prose):
                 break
-            if (entries := _ENTRY.findall(listed)) and paths:
+            # Prose that forbids, or names files itself, may be leading up to the ones to leave alone.
+            doubtful = doubtful or bool(_EXCLUDING.search(prose) or "`" in prose)
+            if (entries := _ENTRY.findall(listed)) and (paths or doubtful):
                 raise InputError(
                     f"In {self.name('manifest')}, it is unclear whether the list after {prose.strip()!r} is in scope. "
-                    "Join it to the first, or give it a heading of its own."
+                    "Put one list of the files in scope just under that heading, and any other under its own."
                 )
             paths += (path for entry in entries for path in _leading_paths(entry))
         subdivided = len(section["next"] or "") > len(section["level"])

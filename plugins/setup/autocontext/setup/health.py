@@ -73,7 +73,7 @@ async def doctor(params: Doctor, call: Call) -> Health:
         try:
             checks.append(Check(name, True, await examine(params, call)))
         except (AutoctxError, OSError, sqlite3.Error) as error:
-            checks.append(Check(name, False, redact(str(error)) + remedy(error)))
+            checks.append(Check(name, False, f"{redact(str(error)).removesuffix('.')}.{remedy(error)}"))
     return Health(all(check.ok for check in checks), tuple(checks))
 
 
