@@ -10,7 +10,9 @@ import pytest
 from jsonschema import validate
 
 from autocontext.agents import ActionCall, create_agent, define_action
+from autocontext.agents.shapes import shape_of
 from autocontext.errors import InputError
+from autocontext.providers.schemas import is_strict, without_bounds
 
 
 @attrs.frozen
@@ -123,3 +125,23 @@ def test_a_model_is_told_its_bounds_and_what_broke_them_and_gets_json_back():
     with create_agent(llm="deterministic", actions=[older]) as agent:
         good, bad = (agent.invoke("older", {"customer": {"age": age}}).result().text for age in (1, -1))
     assert (good, "age: Input should be greater" in bad) == ('[{"age": 2, "home": null}]', True)
+
+
+class Cat(pydantic.BaseModel):
+    kind: Literal["cat"]
+    lives: int = pydantic.Field(ge=1, le=9)
+
+
+class Dog(pydantic.BaseModel):
+    kind: Literal["dog"]
+
+
+class Home(pydantic.BaseModel):
+    pet: Cat | Dog = pydantic.Field(discriminator="kind")
+    discriminator: tuple[str, ...] = pydantic.Field(min_length=2)
+
+
+def test_a_pydantic_schema_is_one_that_the_hosted_apis_take():
+    sent = without_bounds(shape_of(Home))
+    assert (is_strict(sent), list(sent["properties"])) == (True, ["pet", "discriminator"])
+    assert [word for word in ("$ref", "$defs", "oneOf", "minimum", "minItems") if word in str(sent)] == []

@@ -92,9 +92,12 @@ def _inlined(schema: Any, definitions: Json, within: tuple[str, ...] = ()) -> An
         return [_inlined(part, definitions, within) for part in schema]
     if not isinstance(schema, dict):
         return schema
-    rest = {
-        key: _inlined(part, definitions, within) for key, part in schema.items() if key not in ("$ref", "discriminator")
-    }
+    rest = {key: _inlined(part, definitions, within) for key, part in schema.items() if key != "$ref"}
+    # The hosted APIs take only closed objects, and no tagged union.
+    if rest.get("type") == "object" and "properties" in rest:
+        rest.setdefault("additionalProperties", False)
+    if isinstance(rest.get("oneOf"), list):
+        rest = {"anyOf": rest["oneOf"]}
     if not (name := schema.get("$ref", "").rpartition("/")[2]):
         return rest
     if name in within:

@@ -28,7 +28,8 @@ _ENTRY = re.compile(r"(?m)^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+|\|[ \t]*(?=\S*[`./])
 """An item of a list, or a table's row that begins with a path."""
 _PROSE = re.compile(r"(?m)^(?![-*+][ \t]|\d+[.)][ \t]|[\s|])(.+)")
 _EXCLUDING = re.compile(
-    r"(?i)(?:not\b|n.t\b|\b(?:never|off.limits|except|exclud|out of|read.only|avoid|forbid|protect|frozen|alone\b))"
+    r"(?i)(?:not\b|n.t\b|\b(?:never|off.limits|hands.off|everything but|"
+    r"except|exclud|out of|read.only|avoid|forbid|protect|frozen|alone\b))"
 )
 """A line after which any list is of the files to leave alone."""
 _QUOTED = re.compile(r"\**(?:`[^`]+`(?:[ ,*]|and )*)+")

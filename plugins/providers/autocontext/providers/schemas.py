@@ -2,12 +2,17 @@
 
 from typing import Any
 
+_BOUNDS = (
+    *("minLength", "maxLength", "minItems", "maxItems", "uniqueItems"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+)
+
 
 def without_bounds(schema: Any) -> Any:
     if isinstance(schema, list):
         return [without_bounds(part) for part in schema]
     if isinstance(schema, dict):
-        bounds = {key for key in ("maxLength", "maxItems") if isinstance(schema.get(key), int)}
+        bounds = {key for key in _BOUNDS if isinstance(schema.get(key), int | float)}
         return {key: without_bounds(part) for key, part in schema.items() if key not in bounds}
     return schema
 
