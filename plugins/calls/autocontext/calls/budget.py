@@ -41,7 +41,7 @@ class Ceiling:
         """The user's limits, with the defaults for those they left out."""
         everyone = [one for model in models for one in (model, *model.spares)]
         unknown = sorted({str(model.ref) for model in everyone if not model.priced})
-        blind = [model for model in everyone if not (model.priced or model.reports_cost)]
+        blind = [model for model in everyone if not model.metered]
         calls = DEFAULT_MAX_CALLS if max_calls is None else max_calls
         if max_cost is None:
             none_known = blind and len(blind) == len(everyone)

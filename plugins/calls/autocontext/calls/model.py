@@ -112,6 +112,11 @@ class RoleModel:
         return "cost" in self.features
 
     @property
+    def metered(self) -> bool:
+        """Whether its cost can be held to a ceiling."""
+        return self.priced or self.reports_cost
+
+    @property
     def features(self) -> frozenset[str]:
         return self._connection.provider.features
 

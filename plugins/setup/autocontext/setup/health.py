@@ -140,6 +140,5 @@ async def _model(route: Route, session: Session, *, call: bool) -> str:
     if call:
         session.budget.ceiling = Ceiling(session.budget.calls + 1)
         await model.complete(Request((Message("user", "Say ok."),)))
-    known = model.priced or model.reports_cost
-    price = "its cost is known" if known else "its price is unknown, so --max-cost cannot be used"
+    price = "its cost is known" if model.metered else "its price is unknown, so --max-cost cannot be used"
     return f"{model.ref} {'answered' if call else 'is set up (--call tries it)'}; {price}."
