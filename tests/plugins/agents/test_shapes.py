@@ -3,6 +3,7 @@ import typing
 from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Annotated, Literal, NotRequired, TypedDict
+from uuid import UUID
 
 import attrs
 import pydantic
@@ -10,6 +11,7 @@ import pytest
 from jsonschema import validate
 
 from autocontext.agents import ActionCall, create_agent, define_action
+from autocontext.agents.actions import as_text
 from autocontext.agents.shapes import shape_of
 from autocontext.errors import InputError
 from autocontext.providers.schemas import is_strict, without_bounds
@@ -145,3 +147,40 @@ def test_a_pydantic_schema_is_one_that_the_hosted_apis_take():
     sent = without_bounds(shape_of(Home))
     assert (is_strict(sent), list(sent["properties"])) == (True, ["pet", "discriminator"])
     assert [word for word in ("$ref", "$defs", "oneOf", "minimum", "minItems") if word in str(sent)] == []
+
+
+class Booking(pydantic.BaseModel):
+    kind: Literal["booking"]
+    id: UUID
+    at: datetime
+    guests: int = pydantic.Field(ge=2)
+    seat: tuple[str, int]
+    pet: Cat | Dog = pydantic.Field(discriminator="kind", description="Who comes along.")
+
+
+@attrs.frozen
+class Stay:
+    day: date
+    size: tuple[int, int]
+
+
+@pytest.mark.parametrize("kind", [Booking, Stay])
+def test_the_stand_in_fills_an_output_that_has_formats_and_bounds(kind):
+    with create_agent(llm="deterministic") as agent:
+        assert isinstance(agent.send("Book it", output=kind).output, kind)
+
+
+def test_a_union_keeps_its_description():
+    assert shape_of(Booking)["properties"]["pet"]["description"] == "Who comes along."
+
+
+def test_a_field_that_json_cannot_carry_is_refused_in_our_words():
+    class Odd(pydantic.BaseModel, arbitrary_types_allowed=True):
+        span: range
+
+    with create_agent(llm="deterministic") as agent, pytest.raises(InputError, match="Cannot describe the output: Odd"):
+        agent.send("Go", output=Odd)
+
+
+def test_a_set_reaches_the_model_as_a_list_in_a_steady_order():
+    assert as_text({"tags": {"b", "c", "a"}, "ids": frozenset((2, 1))}) == '{"tags": ["a", "b", "c"], "ids": [1, 2]}'

@@ -39,7 +39,7 @@ def shape_of(kind: Any, within: tuple[Any, ...] = ()) -> Json:
     if isinstance(kind, type) and kind in _DATES:
         return {"type": "string", "format": _DATES[kind]}
     if _is_pydantic(kind):
-        return dict(_inlined(schema := kind.model_json_schema(), schema.pop("$defs", {})))
+        return _shape_of_model(kind)
     if not _is_record(kind):
         return schema_of(kind, of_part)
     kinds, required = _fields(kind)
@@ -86,6 +86,14 @@ def _is_pydantic(kind: object) -> bool:
     return hasattr(kind, "model_validate")
 
 
+def _shape_of_model(kind: Any) -> Json:
+    try:
+        schema = kind.model_json_schema()
+    except RuntimeError as error:
+        raise TypeError(f"{kind.__name__}: {str(error).splitlines()[0]}") from error
+    return dict(_inlined(schema, schema.pop("$defs", {})))
+
+
 def _inlined(schema: Any, definitions: Json, within: tuple[str, ...] = ()) -> Any:
     """Not every provider follows a reference, and one inside another schema would lead nowhere."""
     if isinstance(schema, list):
@@ -97,7 +105,8 @@ def _inlined(schema: Any, definitions: Json, within: tuple[str, ...] = ()) -> An
     if rest.get("type") == "object" and "properties" in rest:
         rest.setdefault("additionalProperties", False)
     if isinstance(rest.get("oneOf"), list):
-        rest = {"anyOf": rest["oneOf"]}
+        rest["anyOf"] = rest.pop("oneOf")
+        rest.pop("discriminator", None)
     if not (name := schema.get("$ref", "").rpartition("/")[2]):
         return rest
     if name in within:
@@ -133,6 +142,11 @@ def _either(value: object, union: Any) -> object:
     raise ValueError(f"expected {union}, got {clip(repr(value), 60)}")
 
 
+def _in_order(members: set[object]) -> list[object]:
+    """A set's own order differs in each process, so the ledger would not know a request that quotes it."""
+    return sorted(map(as_plain, members), key=repr)
+
+
 def _is_choice(kind: object) -> bool:
     """cattrs has only `X | None`."""
     return get_origin(kind) is UnionType and len(set(get_args(kind)) - {NoneType}) > 1
@@ -144,3 +158,4 @@ _converter.register_structure_hook_func(_is_pydantic, _as_model)
 _converter.register_structure_hook_func(_is_fixed, _as_fixed)
 _converter.register_unstructure_hook_func(_is_pydantic, lambda model: model.model_dump(mode="json"))
 _converter.register_structure_hook_func(_is_choice, _either)
+_converter.register_unstructure_hook_func(lambda kind: (get_origin(kind) or kind) in (set, frozenset), _in_order)

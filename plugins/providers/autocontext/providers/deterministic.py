@@ -1,9 +1,12 @@
 """A stand-in with no model behind it, for exercising a pipeline offline."""
 
 import json
+from math import inf
 
 from autocontext.models import Endpoint, Provider, Reply, Request, Usage
 from autocontext.records import Json, digest
+
+_FORMATTED = {"date": "2000-01-01", "date-time": "2000-01-01T00:00:00Z", "uuid": "00000000-0000-4000-8000-000000000000"}
 
 
 class Deterministic(Provider):
@@ -29,20 +32,30 @@ class Deterministic(Provider):
 
 def _instance(schema: Json, seed: int) -> object:
     match schema:
+        case {"const": only}:
+            return only
         case {"enum": options}:
             return options[seed % len(options)]
         case {"anyOf": [first, *_]}:
             return _instance(first, seed)
         case {"type": "object"}:
             return {name: _instance(part, seed) for name, part in schema.get("properties", {}).items()}
+        case {"prefixItems": parts}:
+            return [_instance(part, seed) for part in parts]
         case {"type": "array", "items": items}:
-            return [_instance(items, seed)]
+            return [_instance(items, seed)] * (schema.get("minItems") or 1)
+        case {"format": str(name)} if name in _FORMATTED:
+            return _FORMATTED[name]
         case {"type": "number"}:
-            return seed % 101 / 100
+            return _bounded(seed % 101 / 100, schema)
         case {"type": "integer"}:
-            return 1
+            return _bounded(1, schema)
         case {"type": "boolean"}:
             return True
         case {"type": "null"}:
             return None
     return f"Placeholder {seed % 1000} from the deterministic stand-in."
+
+
+def _bounded(number: float, schema: Json) -> object:
+    return min(max(number, schema.get("minimum", number)), schema.get("maximum", inf))
