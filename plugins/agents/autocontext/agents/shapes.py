@@ -142,6 +142,10 @@ def _either(value: object, union: Any) -> object:
     raise ValueError(f"expected {union}, got {clip(repr(value), 60)}")
 
 
+def _is_set(kind: object) -> bool:
+    return getattr(kind, "__origin__", kind) in (set, frozenset)
+
+
 def _in_order(members: set[object]) -> list[object]:
     """A set's own order differs in each process, so the ledger would not know a request that quotes it."""
     return sorted(map(as_plain, members), key=repr)
@@ -158,4 +162,4 @@ _converter.register_structure_hook_func(_is_pydantic, _as_model)
 _converter.register_structure_hook_func(_is_fixed, _as_fixed)
 _converter.register_unstructure_hook_func(_is_pydantic, lambda model: model.model_dump(mode="json"))
 _converter.register_structure_hook_func(_is_choice, _either)
-_converter.register_unstructure_hook_func(lambda kind: (get_origin(kind) or kind) in (set, frozenset), _in_order)
+_converter.register_unstructure_hook_func(_is_set, _in_order)
