@@ -50,14 +50,19 @@ def build_trace(
         "redactions": redactions or [],
         **{name: part for name, part in optional.items() if part is not None},
     }
-    trace = {}
-    for name, part in parts.items():
-        try:
-            trace[name] = msgspec.to_builtins(part, str_keys=True)
-        except (TypeError, RecursionError) as error:
-            raise ValidationError({name: str(error)}) from None
+    try:
+        trace: Trace = msgspec.to_builtins(parts, str_keys=True)
+    except TypeError, RecursionError:
+        trace = {name: _copied(name, part) for name, part in parts.items()}  # Again, to name the part at fault.
     validate_trace(trace)
     return trace
+
+
+def _copied(name: str, part: object) -> Any:
+    try:
+        return msgspec.to_builtins(part, str_keys=True)
+    except (TypeError, RecursionError) as error:
+        raise ValidationError({name: str(error)}) from None
 
 
 def canonical_json(value: Any) -> str:

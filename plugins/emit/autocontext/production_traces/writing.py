@@ -39,9 +39,7 @@ class FileSink:
         if self._whole != (name := f"{day}/{self._name}"):
             line = self._prepare(day) + line
         try:
-            with open(self._path, "ab", buffering=0, opener=_for_the_owner) as file:
-                if file.write(line) < len(line):
-                    raise OSError(f"Only part of a trace fitted into {self._path}.")
+            _append(self._path, line)
         except OSError:
             self._whole = ""
             raise
@@ -106,6 +104,16 @@ def write_jsonl(traces: Trace | Iterable[Trace], cwd: Place | None = None, batch
 
 def incoming_folder(root: Place | None = None) -> Path:
     return home(root) / "production-traces" / "incoming"
+
+
+def _append(path: Path, line: bytes) -> None:
+    """A file object would add two system calls to each of the application's model calls."""
+    file = _for_the_owner(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    try:
+        if os.write(file, line) < len(line):
+            raise OSError(f"Only part of a trace fitted into {path}.")
+    finally:
+        os.close(file)
 
 
 def _line(trace: Trace) -> bytes:
