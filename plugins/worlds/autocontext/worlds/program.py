@@ -149,7 +149,7 @@ class Program:
 
     def _set(self, depth: int, name: str, source: object, site: str, *, once: bool = False) -> None:
         slot, code = self._slots[name], self._code(source, f"{site} {name}", once=once)
-        check = f"-{LARGEST_NUMBER} < {slot} < {LARGEST_NUMBER} or " * (name in self._numbers)
+        check = f"abs({slot}) < {LARGEST_NUMBER} or " * (name in self._numbers)
         self._add(depth, f"{slot} = {code}; {check}bounded({slot})", source)
 
     def _say(self, depth: int, template: str, site: str) -> None:
