@@ -304,3 +304,27 @@ def test_the_judge_spends_within_the_missions_ceiling(kit, stage, agent):
     kit.setenv(AUTOCONTEXT_JUDGE_PROVIDER="dear")
     made = kit.json("mission", "create", "--name", "Plan", "--goal", "Plan.", "--max-cost", 0.1, *UNCONFINED)
     assert (run(kit, made["id"])["status"], "impartial judge" in stage.sent) == ("budget_exhausted", False)
+
+
+def test_the_last_calls_before_a_kill_count_against_the_ceiling(kit, stage, agent, server):
+    def reply(messages):
+        if len(messages) == 2:
+            return call("write_file", path="calc.py", content=FIXED)
+        process.kill()
+        return "Too late."
+
+    commit(kit, BROKEN)
+    stage.improvise(reply)
+    campaign, mission = kit.json("campaign", "create", "--name", "All")["id"], create(kit, *UNCONFINED)
+    kit.json("campaign", "add", "--id", campaign, "--mission-id", mission)
+    process = subprocess.Popen([sys.executable, "-m", "autocontext", "mission", "run", "--id", mission])
+    process.wait(30)
+    killed = kit.json("mission", "status", mission)
+    assert (killed["calls"], killed["unanswered"]) == (2, 1)
+
+    agent({"calc.py": FIXED})
+    tight = "--max-cost", killed["cost_usd"] + 0.001
+    kit.run("campaign", "run", "--id", campaign, *tight)
+    assert (run(kit, mission, *tight)["status"], len(server.requests)) == ("budget_exhausted", 2)
+    done = run(kit, mission, "--max-cost", 1)
+    assert (done["status"], done["calls"], done["unanswered"]) == ("completed", 4, 1)

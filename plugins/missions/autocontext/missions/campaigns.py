@@ -151,7 +151,8 @@ class _Running:
     def __init__(self, call: Call, campaign: Campaign, params: Run) -> None:
         self._call, self._campaign, self._params, self._store = call, campaign, params, call.app.store
         self._started, self._places = time.monotonic(), asyncio.Semaphore(params.concurrency)
-        self._purse = purse_for(call, campaign.name, campaign.allowance.usd, self._spent())
+        billed = sum((mission.billed for mission in _members(self._store, campaign)), Spending())
+        self._purse = purse_for(call, campaign.name, campaign.allowance.usd, billed)
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     async def all(self) -> None:
@@ -217,7 +218,7 @@ def _progress(store: Store, campaign: Campaign) -> Progress:
     elif state == "running" and not store.is_held(campaign.id):
         state = "interrupted"
     spent, statuses = (
-        sum((mission.spent for mission in members), Spending()),
+        sum((mission.billed for mission in members), Spending()),
         (Status.of(Missions(store), m) for m in members),
     )
     return Progress(campaign.id, campaign.name, state, spent.steps, spent.cost_usd, tuple(statuses))

@@ -6,7 +6,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,13 @@ from autocontext.errors import AutoctxError, BudgetError, CallError, InputError
 from autocontext.missions.bench import Bench, bench_for
 from autocontext.missions.briefing import INSTRUCTIONS, briefing
 from autocontext.missions.records import OVER, Mission, Missions, Spending, State, Step, Verdict
+from autocontext.missions.till import Till
 from autocontext.missions.verifiers import Verifier, by_checks, by_judge, by_measure
-from autocontext.models import Model, Reply, Request
 from autocontext.operations import Call
 from autocontext.records import unstructure
 from autocontext.redaction import redact
 from autocontext.sessions import Journal
+from autocontext.store import Store
 from autocontext.text import abridge, count, one_line
 
 POLL_SECONDS = 0.25
@@ -46,7 +47,7 @@ class Driver:
     purse: Job | None = None
     """A campaign's, from which this is paid too."""
     _job: Job = attrs.field(init=False)
-    _before: Spending = attrs.field(init=False)
+    _till: Till = attrs.field(init=False)
     _started: float = attrs.field(init=False, factory=time.monotonic)
     _taken: int = attrs.field(init=False, default=0)
 
@@ -56,13 +57,15 @@ class Driver:
 
     async def run(self) -> Mission:
         self.missions.get(self.mission_id)
-        with self.call.app.store.exclusively(self.mission_id, f"{self.mission_id} is running already.", patience=0.5):
+        with (
+            self.call.app.store.exclusively(self.mission_id, f"{self.mission_id} is running already.", patience=0.5),
+            closing(Store(self.call.app.store.path)) as store,
+        ):
             if (mission := self.missions.change(self.mission_id, state="running", reason="")).state in OVER:
                 return mission
-            self._before, self._job = (
-                mission.spent,
-                purse_for(self.call, mission.name, mission.allowance.usd, mission.spent, self.purse),
-            )
+            self._job = purse_for(self.call, mission.name, mission.allowance.usd, mission.billed, self.purse)
+            assert self._job.spending is not None
+            self._till = self._job.spending.ledger = Till(store, mission, self._sitting)
             ending: Ending = "interrupted", ""
             self.call.listener.began(mission.id)
             self._note("mission_started", summary=mission.name)
@@ -74,22 +77,22 @@ class Driver:
                 ending = "failed", redact(str(error))
                 raise
             finally:
-                mission = self.missions.change(mission.id, state=ending[0], reason=ending[1], spent=self._spent)
+                mission = self._till.save(state=ending[0], reason=ending[1])
                 self._note("mission_ended", status=mission.state, summary=one_line(mission.reason, 400))
         return mission
 
     def _note(self, event: str, **details: object) -> None:
         Journal(self.call.app.store).note("mission", event, {"mission_id": self.mission_id, **details})
 
-    @property
-    def _spent(self) -> Spending:
-        paid, before = self._job.spent, self._before
-        return before + Spending(self._taken, time.monotonic() - self._started, paid.calls, paid.cost_usd)
+    def _sitting(self) -> Spending:
+        """Only the job knows of a step that timed out without saying what it cost."""
+        unknown = self._job.spent.cost_usd is None
+        return Spending(self._taken, time.monotonic() - self._started, cost_usd=None if unknown else 0.0)
 
     async def _watched(self, work: asyncio.Task[Ending]) -> Ending:
         try:
             while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
-                mission = self.missions.change(self.mission_id, spent=self._spent)
+                mission = self._till.save()
                 doing = f"{mission.name}, {count(mission.spent.calls, 'call')}"
                 self.call.listener.progress(mission.spent.steps, mission.allowance.max_steps, doing)
                 if mission.state != "running":
@@ -116,7 +119,7 @@ class Driver:
             await bench.advance(bench.tip)
             while not (ending := self._ending(mission, steps)):
                 self._taken += 1
-                self.missions.change(mission.id, spent=self._spent)
+                self._till.save()
                 steps.append(await self._step(bench, agent, verify, steps))
             return ending
 
@@ -186,7 +189,7 @@ class Driver:
         return step
 
     def _ending(self, mission: Mission, steps: list[Step]) -> Ending | None:
-        limits, spent, last = mission.allowance, self._spent, steps[-1]
+        limits, spent, last = mission.allowance, self._till.spent, steps[-1]
         kept = sum(step.verdict.keep for step in steps[1:])
         if last.verdict.done:
             return "completed", last.verdict.said if last.number else "Every check passed already, so nothing was done."
@@ -238,25 +241,11 @@ class Driver:
         route = await Roles(self.call.app, self._model_options()).route("judge", main=False)
         model = await session.model("judge", route)
         assert self._job.spending is not None
-        return by_judge(_Charged(model.billed_to(self._job.spending), self._job), self.call.app.bus)
+        return by_judge(model.billed_to(self._job.spending), self.call.app.bus)
 
     def _model_options(self) -> ModelOptions:
         named: dict[str, Any] = llm_of(self.options, self.missions.get(self.mission_id).llm)
         return attrs.evolve(self.options, **named)
-
-
-@attrs.frozen
-class _Charged:
-    model: Model
-    job: Job
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    async def complete(self, request: Request) -> Reply:
-        self.job.charge(reply := await self.model.complete(request))
-        return reply
 
 
 def llm_of(options: ModelOptions, before: Mapping[str, str]) -> dict[str, str]:

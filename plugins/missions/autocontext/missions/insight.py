@@ -11,7 +11,7 @@ from autocontext.text import count, one_line
 def subject(app: App, name: str) -> Subject:
     missions = Missions(app.store)
     mission, steps = missions.get(name), missions.steps(name)
-    state, spent, kept = missions.state_of(mission), mission.spent, [step for step in steps if step.verdict.keep]
+    state, spent, kept = missions.state_of(mission), mission.billed, [step for step in steps if step.verdict.keep]
     figures = {
         "measure": next((step.verdict.reading.metric for step in reversed(kept) if step.verdict.reading), None),
         "checks passed": kept[-1].verdict.passed if kept and mission.checks else None,

@@ -78,6 +78,8 @@ class Status(Result):
     kept: int
     minutes: float
     calls: int
+    unanswered: int
+    """Of `calls`. They count at the most they could have cost."""
     cost_usd: float | None
     first_metric: float | None
     best_metric: float | None
@@ -86,7 +88,7 @@ class Status(Result):
 
     @classmethod
     def of(cls, missions: Missions, mission: Mission, *, after_work: bool = False) -> Status:
-        state, spent = missions.state_of(mission), mission.spent
+        state, spent = missions.state_of(mission), mission.billed
         kept = [step for step in missions.steps(mission.id) if step.verdict.keep]
         figures = [step.verdict.reading.metric for step in kept if step.verdict.reading] or [None]
         return cls(
@@ -101,6 +103,7 @@ class Status(Result):
             kept=len(kept[1:]),
             minutes=round(spent.seconds / 60, 2),
             calls=spent.calls,
+            unanswered=mission.unanswered.calls,
             cost_usd=spent.cost_usd,
             first_metric=figures[0],
             best_metric=figures[-1],
@@ -110,6 +113,7 @@ class Status(Result):
 
     def render(self) -> str:
         cost = "cost unknown" if self.cost_usd is None else f"${self.cost_usd:.2f}"
+        lost = f" ({self.unanswered} unanswered)" if self.unanswered else ""
         review = f"git -C {self.repo_path} diff HEAD...{self.branch}" * bool(self.kept)
         raised = "".join(f" {flag} MORE" for flag in re.findall(r"Raise (--[\w-]+)", self.reason)[:1])
         lines = [
@@ -119,7 +123,7 @@ class Status(Result):
             (
                 "Spent",
                 f"{count(self.steps, 'step')} ({self.kept} kept), {self.minutes:g} minutes, "
-                f"{count(self.calls, 'call')}, {cost}",
+                f"{count(self.calls, 'call')}{lost}, {cost}",
             ),
             *(("Note", note) for note in self.notes),
             ("Review", review),

@@ -27,6 +27,11 @@ def v1_missions(db: Database) -> None:
     """)
 
 
+@SCHEMA()
+def v2_unanswered_calls(db: Database) -> None:
+    db.execute("""UPDATE missions_missions SET record = json_set(record, '$.unanswered', json('{"calls": 0}'))""")
+
+
 @attrs.frozen
 class Spending:
     steps: int = 0
@@ -86,7 +91,13 @@ class Mission:
     state: State = "active"
     reason: str = ""
     spent: Spending = attrs.Factory(Spending)
+    unanswered: Spending = attrs.Factory(Spending)
+    """Calls that were sent and have not come back, at the most they could cost where that is known."""
     created_at: str = attrs.Factory(now)
+
+    @property
+    def billed(self) -> Spending:
+        return self.spent + self.unanswered
 
     @property
     def branch(self) -> str:

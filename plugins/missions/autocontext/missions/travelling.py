@@ -69,9 +69,8 @@ class MissionCourier(Courier):
             for step in steps[len(known) :]:
                 ours.record(mission.id, step)
             ended = theirs.get(mission.id)
-            ours.change(
-                mission.id, **{name: getattr(ended, name) for name in ("state", "reason", "spent", "allowance", "llm")}
-            )
+            names = "state", "reason", "spent", "unanswered", "allowance", "llm"
+            ours.change(mission.id, **{name: getattr(ended, name) for name in names})
         await git("update-ref", "-d", f"refs/autoctx/base/{mission.id}")
         shutil.rmtree(_folder(self.app, mission) / "luggage", ignore_errors=True)
         Journal(self.app.store).note("mission", "mission_ended", {"mission_id": mission.id, "status": ended.state})
