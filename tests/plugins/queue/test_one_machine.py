@@ -151,3 +151,16 @@ def test_a_retry_gives_the_search_that_it_resumes_a_new_ceiling(kit, server, sta
     workers.work(apart=False)
     assert workers.result(job)["calls"] <= 150
     assert len(kit.json("list")["runs"]) == 1
+
+
+@pytest.mark.slow
+def test_a_retry_takes_off_a_cost_ceiling_that_cannot_be_kept(kit, server, stage, workers):
+    stage.improvise(pleased)
+    unpriced = "--provider", "openai-compatible", "--base-url", server.url, "--model", "unpriced"
+    job = workers.queue("improve", *task("Hi"), *unpriced, "--max-cost", 1)
+    workers.work(apart=False)
+    assert f"queue retry {job} --no-max-cost" in kit.run("queue", "result", job).stdout
+    assert kit.run("queue", "retry", job, "--no-max-cost", "--max-cost", 2).exit_code == 2
+    kit.json("queue", "retry", job, "--no-max-cost")
+    workers.work(apart=False)
+    assert workers.result(job)["best_score"] == 1

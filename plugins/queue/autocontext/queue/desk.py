@@ -32,6 +32,7 @@ from autocontext.travel import Luggage
 
 SCHEMA = Migrations("queue")
 AT_ONCE = 500
+GOING_ON = ("resume", "mission run", "mission resume", "campaign run")
 
 
 @SCHEMA()
@@ -78,6 +79,13 @@ class Desk:
         arguments = self.board.arguments(order) | changes
         self.call.app.operation(order.operation).checked(arguments, self.call.app, local=True)
         self.board.db.put(PARCELS, job=job_id, kind=parcels.AMENDMENTS, content=dumps(arguments).encode())
+
+    def require_no_stored_ceiling(self, job_id: str) -> None:
+        """What goes on with earlier work takes no --max-cost to mean the one that it had."""
+        order = self.board.find(job_id).order
+        operation, arguments = self.call.app.operation(order.operation), self.board.arguments(order)
+        if order.operation in GOING_ON or courier_of(self.call, operation, arguments).again():
+            raise InputError(f"What {job_id} goes on with keeps its ceiling. Give it another with --max-cost.")
 
     def expect(self, job_id: str) -> None:
         self.call.app.store.open(SCHEMA).execute(

@@ -46,6 +46,7 @@ class Which:
 class Again(Which):
     max_calls: int | None = param("A new ceiling on its calls.", None, minimum=1)
     max_cost: float | None = param("A new ceiling on its cost.", None, minimum=0, metavar="USD")
+    no_max_cost: bool = param("Take its --max-cost off, which leaves the command's default ceiling.", False)
 
 
 @attrs.frozen
@@ -94,6 +95,7 @@ class Task(Result):
     def render(self) -> str:
         following = {"pending": "wait", "running": "wait", "failed": "queue retry"}.get(self.status)
         higher = " --max-calls N --max-cost USD" * ("ceiling" in self.error)
+        higher += " --no-max-cost" * ("--max-cost cannot be kept. Use --max-calls" in self.error)
         lines = [
             ("Job", f"{self.task_id} ({self.operation})"),
             ("Status", ": ".join(filter(None, (self.status, self.activity)))),
@@ -194,12 +196,16 @@ async def cancel(params: Which, call: Call) -> Task:
 
 async def retry(params: Again, call: Call) -> Task:
     """The calls that it has made are not paid for again."""
+    if params.no_max_cost and params.max_cost is not None:
+        raise InputError("Give --max-cost or --no-max-cost, not both.")
     if (state := (await result(params, call)).status) not in ("failed", "canceled"):
         raise InputError(f"{params.task_id} is {state}, and only one that has failed or was cancelled can be retried.")
     with _desk(call) as desk:
-        if ceilings := {
-            name: most for name in ("max_calls", "max_cost") if (most := getattr(params, name)) is not None
-        }:
+        ceilings = {name: most for name in ("max_calls", "max_cost") if (most := getattr(params, name)) is not None}
+        if params.no_max_cost:
+            await asyncio.to_thread(desk.require_no_stored_ceiling, params.task_id)
+            ceilings["max_cost"] = None
+        if ceilings:
             await asyncio.to_thread(desk.amend, params.task_id, ceilings)
         await asyncio.to_thread(desk.board.retry, params.task_id)
         desk.expect(params.task_id)
