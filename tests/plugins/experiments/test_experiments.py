@@ -11,8 +11,6 @@ import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
-from autocontext.errors import InputError
-from autocontext.experiments.files import Files
 from autocontext.missions import Measure, Missions
 from autocontext.missions.measuring import metrics_in
 from autocontext.promotion import RepeatTest
@@ -294,36 +292,21 @@ def test_a_change_that_was_committed_by_hand_is_not_discarded_in_name_only(kit, 
     assert "git revert" in attempt(kit, 130, "discard").stderr
 
 
-@pytest.mark.parametrize(
-    "section",
-    [
-        "## Files in scope:\n- a.py\n- src/*\n\nNever edit:\n`tests/`\n1. b.py",
-        "## Files in Scope\n1. **a.py** is slow\n2. `src/*`, unlike `b.py`",
-        "## Files in scope\nEdit these:\n- a.py\n- src/*",
-        "## Files in scope\n**Core**\n- a.py\n- src/*\n\nLeave these alone:\n- tests/",
-        "## Scope\n- `a.py`, `src/*`: both",
-        "### **Files in scope**\n| File | Why |\n|---|---|\n| a.py | x |\n| `src/*` | y |\n### Off limits\n- b.py",
-    ],
-)
-def test_the_scope_is_read_as_people_write_it(kit, section):
-    kit.write("autoresearch.md", section)
-    assert Files(kit.folder).scope == ["a.py", "src/*"]
+def test_a_scope_that_is_edited_after_init_is_shown_and_obeyed_by_a_loop_that_goes_on(kit, stage, begun):
+    stage.configure(kit)
+    stage.edit({"src/size": "50"}, {"src/size": "40"})
+    loop = "experiment", "loop", "--sandbox", "none", "--max-steps", 1
+    first = kit.json(*loop)["id"]
+    kit.write("autoresearch.md", "## Files in scope\n- `src/size`, `new.py`")
+    shown = "In scope, by autoresearch.md: src/size, new.py. new.py matches no file yet."
+    assert (shown in kit.run("experiment", "run").stdout, shown in kit.run(*loop).stderr) == (True, True)
+    assert Missions(kit.app().store).get(first).scope == ("/src/size", "/new.py")
 
 
-@pytest.mark.parametrize(
-    "before", ["- a.py\n\nFor reference:", "All of src. Do not touch these other files:", "All of `src/`.\nFixed:"]
-)
-def test_a_list_in_doubt_is_never_taken_on_trust(kit, before):
-    kit.write("autoresearch.md", f"## Files in scope\n{before}\n- tests/")
-    with pytest.raises(InputError, match="unclear whether the list"):
-        Files(kit.folder).scope  # noqa: B018
-
-
-@pytest.mark.parametrize("said", ["Only the parser.", "### Parser\n- a.py"])
-def test_a_scope_with_no_path_is_not_taken_for_everything(kit, said):
-    kit.write("autoresearch.md", f"## Files in scope\n{said}")
-    with pytest.raises(InputError, match="list the files"):
-        Files(kit.folder).scope  # noqa: B018
+def test_init_begins_nothing_on_a_scope_in_doubt(kit):
+    commit(kit, {"src/size": "100", "autoresearch.md": "## Files in scope\nAll of src."})
+    assert "autoresearch.md, line 2" in kit.run(*INIT, *BENCHMARK).stderr
+    assert git("status", "--porcelain") == ""
 
 
 @pytest.mark.parametrize(("line", "figure"), [("METRIC p95-wait=120", 120), ("METRIC p95-wait=120ms", None)])

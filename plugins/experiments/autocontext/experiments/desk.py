@@ -94,6 +94,14 @@ class Desk:
     def scope(self) -> list[str]:
         return self.rooted(self.state.scope or self.files.scope)
 
+    def describe_scope(self) -> str:
+        self.require_inside(paths := self.state.scope or self.files.scope)
+        if not paths:
+            return "In scope: the tracked files that you had no uncommitted work in at init."
+        source = "--scope" if self.state.scope else self.files.name("manifest")
+        absent = "".join(f" {path} matches no file yet." for path in paths if not self.has(path))
+        return f"In scope, by {source}: {', '.join(paths)}.{absent}"
+
     def rooted(self, patterns: Collection[str]) -> list[str]:
         """As given from the experiment's folder."""
         folder, top = self.files.folder, self.git.folder

@@ -1,8 +1,7 @@
 """An experiment's files, under either of the two sets of names that pi-autoresearch has used."""
 
 import json
-import re
-from itertools import batched
+from functools import cached_property
 from pathlib import Path
 
 import attrs
@@ -20,19 +19,6 @@ _NAMES = {
     "ideas": ("autoresearch.ideas.md", ".auto/ideas.md"),
     "settings": ("autoresearch.config.json", ".auto/config.json"),
 }
-_SCOPE = re.compile(
-    r"(?ims)^(?P<level>#+)[ \t*]*(?:(?P<plainly>files in scope)[^\n]*|scope[ \t:*]*)$"
-    r"(?P<list>.*?)(?=^(?P<next>#+)|\Z)"
-)
-_ENTRY = re.compile(r"(?m)^[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+|\|[ \t]*(?=\S*[`./]))(\S.*)")
-"""An item of a list, or a table's row that begins with a path."""
-_PROSE = re.compile(r"(?m)^(?![-*+][ \t]|\d+[.)][ \t]|[\s|])(.+)")
-_EXCLUDING = re.compile(
-    r"(?i)(?:not\b|n.t\b|\b(?:never|off.limits|hands.off|everything but|"
-    r"except|exclud|out of|read.only|avoid|forbid|protect|frozen|alone\b))"
-)
-"""A line after which any list is of the files to leave alone."""
-_QUOTED = re.compile(r"\**(?:`[^`]+`(?:[ ,*]|and )*)+")
 
 
 @attrs.frozen
@@ -82,32 +68,10 @@ class Files:
         """Deleting either ends the loop."""
         return self.path("manifest").exists() and (self.folder / ACTIVE).exists()
 
-    @property
+    @cached_property
     def scope(self) -> list[str]:
         """The paths listed under its manifest's "Files in scope"."""
-        if not (section := _SCOPE.search(self.read("manifest"))):
-            return []
-        parts, paths, doubtful = ["", *_PROSE.split(section["list"])], list[str](), False
-        for prose, listed in batched(parts, 2, strict=True):
-            if paths and _EXCLUDING.search(prose):
-                break
-            # Prose that forbids, or names files itself, may be leading up to the ones to leave alone.
-            doubtful = doubtful or bool(_EXCLUDING.search(prose) or "`" in prose)
-            if (entries := _ENTRY.findall(listed)) and (paths or doubtful):
-                raise InputError(
-                    f"In {self.name('manifest')}, it is unclear whether the list after {prose.strip()!r} is in scope. "
-                    "Put one list of the files in scope just under that heading, and any other under its own."
-                )
-            paths += (path for entry in entries for path in _leading_paths(entry))
-        subdivided = len(section["next"] or "") > len(section["level"])
-        # With no path every tracked file is in scope, which a section that says anything does not mean.
-        if section["plainly"] and not paths and (section["list"].strip() or subdivided):
-            raise InputError(f"In {self.name('manifest')}, list the files in scope just under that heading: - `src/`")
-        return paths
+        # The hooks run at every turn of an agent, and need no Markdown parser.
+        from autocontext.experiments.scope import Manifest
 
-
-def _leading_paths(entry: str) -> list[str]:
-    """What follows them is a description, which may name other files."""
-    if quoted := _QUOTED.match(entry):
-        return re.findall("`([^`]+)`", quoted[0])
-    return re.findall(r"[^\s,:;|`]+", re.sub(r"^\*\*([^/].*?)\*\*", r"\1", entry))[:1]
+        return Manifest(self.name("manifest"), self.read("manifest"), self.folder).scope()

@@ -29,6 +29,8 @@ async def loop(params: Loop, call: Call) -> Status:
             raise InputError(
                 "Set the experiment up first: autoctx experiment init --name ... --metric-name ... --command ..."
             )
+        if desk.scope:
+            call.listener.say(desk.describe_scope())
         known = {mission.id: mission for mission in missions.all() if mission.state != "canceled"}
         mission = known.get(desk.state.mission)
         if params.fresh or not mission or mission.extras != _scripts(desk):
@@ -36,9 +38,8 @@ async def loop(params: Loop, call: Call) -> Status:
         journal.branch = mission.branch
         steps = mission.spent.steps + (params.max_steps or files.most_runs or USUAL_STEPS)
         allowance = attrs.evolve(params.over(mission.allowance), max_steps=steps)
-        missions.change(
-            mission.id, goal=_goal(desk), allowance=allowance, **params.amendments(mission, desk.git.folder)
-        )
+        amendments = params.amendments(mission, desk.git.folder)
+        missions.change(mission.id, goal=_goal(desk), scope=tuple(desk.scope), allowance=allowance, **amendments)
         write_atomically(files.folder / ACTIVE, "")
 
         def halt(starting: bool) -> Ending | None:

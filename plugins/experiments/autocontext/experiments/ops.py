@@ -70,11 +70,14 @@ class Ran(Result):
     """None if there are none, or the benchmark failed."""
     best: float | None
     output: str
+    scope: str
+    """As it was understood, in words."""
 
     def render(self) -> str:
         figure = "It failed." if self.metric is None else f"It measures {self.metric:g}."
         best = "" if self.best is None else f" The best kept is {self.best:g}."
-        return f"{self.output}\n\n{figure}{best}{' The checks failed.' * (self.checks_passed is False)}".strip()
+        checks = " The checks failed." * (self.checks_passed is False)
+        return f"{self.output}\n\n{self.scope}\n{figure}{best}{checks}".strip()
 
     @property
     def exit_code(self) -> int:
@@ -111,7 +114,7 @@ async def init(params: Init, call: Call) -> Said:
         for role in ("benchmark", "checks"):
             if texts[role] and files.read(role).strip() not in ("", texts[role].strip()):
                 raise InputError(f"{files.name(role)} runs something else. Edit it, or delete it and init again.")
-        desk.require_inside(params.scope)
+        desk.require_inside(params.scope or files.scope)
         for role, text in texts.items():
             if text and not files.path(role).exists():
                 write_atomically(files.path(role), text, mode=0o777 if text.startswith("#!") else 0o666)
@@ -119,9 +122,7 @@ async def init(params: Init, call: Call) -> Said:
         desk.journal.configure(config)
         write_atomically(files.folder / ACTIVE, "")
         await desk.begin(params.scope)
-        scope = ", ".join(params.scope or files.scope) or "the tracked files that you have no uncommitted work in"
-        absent = "".join(f" {path} matches no file yet." for path in params.scope if not desk.has(path))
-    return Said(f"In scope: {scope}.{absent} Now run the benchmark unchanged, and log that as keep, for the baseline.")
+        return Said(f"{desk.describe_scope()} Now run the benchmark unchanged, and log that as keep, for the baseline.")
 
 
 async def run(params: Run, call: Call) -> Ran:
@@ -133,6 +134,7 @@ async def run(params: Run, call: Call) -> Ran:
         if not (params.command or files.path("benchmark").exists()):
             raise InputError(f"Give a command, or write {files.name('benchmark')}.")
         command = params.command or f"bash {shlex.quote(files.name('benchmark'))}"
+        scope = desk.describe_scope()
         desk.save(last=None)
         reading = await _config(desk).measure(command).take(lambda line: desk.run(line, params.timeout_seconds))
         checked = None
@@ -148,6 +150,7 @@ async def run(params: Run, call: Call) -> Ran:
         checks_passed=not broken if checked else None,
         best=journal.best,
         output=reading.output + (f"\n\nThe checks:\n{told(checked)}" if checked and broken else ""),
+        scope=scope,
     )
 
 
