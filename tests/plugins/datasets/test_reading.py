@@ -74,6 +74,8 @@ def test_files_as_people_save_them(kit, name):
     [
         ("a.csv", "", "is empty"),
         ("a.csv", "input,expected\n", "no usable rows"),
+        ("a.txt", "Where is it?\nOh, no\nBye", "line 1: cannot tell whether 'Where is it.' is the column's name"),
+        ("a.txt", "Hi\nBye\nRequest\nWell", "line 3: cannot tell whether 'Request'"),
         ("a.csv", "first,second\na,b\n", "which column is the input: 'first', 'second'"),
         ("a.csv", "question,context,answer\na,b,c\n", "--input-column"),
         ("a.csv", "text,label,answer\na,b,c\n", "--expected-column"),
@@ -174,6 +176,19 @@ def test_a_second_file_may_name_its_columns_otherwise_or_have_no_answers(kit):
 def test_further_inputs_need_no_header(kit, text, inputs):
     cases = Dataset.like(kit.write("a.txt", text), Columns(("message",), "team")).cases
     assert [case.inputs["message"] for case in cases] == inputs
+
+
+@pytest.mark.parametrize(
+    ("text", "named"), [("input\nHi", []), ("March\n\nQuestion\nHi", []), ("blurb\nHi", ["blurb"])]
+)
+def test_a_single_column_is_headed_by_a_usual_name_or_a_given_one(kit, text, named):
+    assert pairs(dataset(kit, "a.txt", text, named)) == [("Hi", None)]
+
+
+@pytest.mark.parametrize("text", ['["message", "Oh, no"]', '"message"\n"Oh, no"'])
+def test_every_string_of_a_json_list_is_an_input(kit, text):
+    found = Dataset.like(kit.write("a.json", text), Columns(("message",), "team"))
+    assert [case.inputs for case in found.cases] == [{"message": "message"}, {"message": "Oh, no"}]
 
 
 def test_a_sheet_of_inputs_needs_no_header_but_several_columns_do(kit):

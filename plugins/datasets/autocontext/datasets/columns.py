@@ -64,6 +64,11 @@ def choose_columns(table: Table, given: Columns, placeholders: Sequence[str] = (
         likely = _among(rest, STATED_EXPECTED) or _among(rest, EXPECTED)
         answer = _only(table, likely, "the expected answer", "--expected-column")
         rest = [column for column in rest if column != answer]
+    if not chosen and table.doubtful_header:
+        raise InputError(
+            f"{table.source}, line {table.doubtful_header}: cannot tell whether {_listed(table.columns)} is the "
+            "column's name or an input. If it is the name, give it as --input-column. If not, add a first line: input"
+        )
     if not chosen:
         likely = _among(rest, INPUTS) or rest
         if (question := _only(table, likely, "the input", "--input-column (repeat it for several)")) is None:

@@ -16,7 +16,7 @@ _BETWEEN = re.compile(r"[\s\ufeff]*")
 _DECODER = json.JSONDecoder(parse_float=Decimal, strict=False)
 
 
-def read_json(source: str, text: str) -> Table:
+def read_json(source: str, text: str, listed: str = "") -> Table:
     documents = list(_documents(source, text))
     if len(documents) == 1:
         [(_, whole)] = documents
@@ -27,6 +27,8 @@ def read_json(source: str, text: str) -> Table:
             whole = next(iter(lists.values()), whole)
         if isinstance(whole, list):
             documents = list(enumerate(whole, 1))
+    if listed and not any(isinstance(found, dict) for _, found in documents):
+        documents = [(number, {listed: found} if isinstance(found, str) else found) for number, found in documents]
     return from_objects(source, documents)
 
 

@@ -44,7 +44,7 @@ def read_table(source: Source, wanted: Iterable[str] = (), listed: str = "") -> 
     text = decode(content, path)
     suffix = path.suffix.lower()
     if suffix in (".json", ".jsonl", ".ndjson") or "".join(text[:200].split()).startswith(('{"', '[{"')):
-        return read_json(str(path), text)
+        return read_json(str(path), text, listed)
     return read_delimited(str(path), text, keys, listed)
 
 

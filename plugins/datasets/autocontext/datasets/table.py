@@ -29,6 +29,8 @@ class Table:
     rows: Sequence[Line]
     """Each has exactly one cell for each column."""
     headed: bool = True
+    doubtful_header: int = 0
+    """The line that named its only column, if that could as well be an input."""
 
 
 def gather(source: str, lines: Iterable[Line]) -> list[Line]:
@@ -87,13 +89,19 @@ def is_one_column(lines: Sequence[Line]) -> bool:
 
 
 def from_list(source: str, lines: Sequence[Line], name: str) -> Table:
-    """One column, which may have no header. A usual word can be an input too, so it heads only a paragraph."""
+    """One column, which may have no header."""
     items = [(number, cells[-1:]) for number, cells in lines]
-    for position, (number, cells) in enumerate(items[: MOST_TITLES + 1]):
-        key, apart = column_key(cells[0][:100]), not position or number > items[position - 1][0] + 1
+    start = _list_header(lines, name)
+    return Table(source, (name,), items, headed=False) if start is None else Table(source, (name,), items[start + 1 :])
+
+
+def _list_header(lines: Sequence[Line], name: str) -> int | None:
+    """A usual word can be an input too, so it heads only a paragraph."""
+    for position, (number, cells) in enumerate(lines[: MOST_TITLES + 1]):
+        key, apart = column_key(cells[-1][:100]), not position or number > lines[position - 1][0] + 1
         if key == column_key(name) or (key in INPUTS and apart):
-            return Table(source, (name,), items[position + 1 :])
-    return Table(source, (name,), items, headed=False)
+            return position
+    return None
 
 
 def _is_total(cells: Sequence[str]) -> bool:
@@ -123,4 +131,5 @@ def from_grid(source: str, lines: Sequence[Line], wanted: Collection[str]) -> Ta
     # Where `total` is a value like any other, the last row is data too.
     if rows and _is_total(last := rows[-1][1]) and not any(cells[0] == last[0] != "" for _, cells in rows[:-1]):
         rows.pop()
-    return Table(source, tuple(header[position] for position in named), rows)
+    doubtful = is_one_column(lines) and _list_header(lines, "input") != start
+    return Table(source, tuple(header[position] for position in named), rows, doubtful_header=header_line * doubtful)
