@@ -3,13 +3,14 @@
 import json
 import re
 import shlex
+import sqlite3
 from collections.abc import Iterable, Sequence
 
 import attrs
 
 from autocontext.errors import InputError
 from autocontext.knowledge.schema import SCHEMA
-from autocontext.retrieval import terms_of
+from autocontext.retrieval import every_term, terms_of
 from autocontext.settings import is_true
 from autocontext.store import Store, now
 
@@ -64,11 +65,12 @@ class Archive:
             raise InputError(f"The query cannot be read: {error}.") from error
         if len(terms) > MOST_TERMS:
             raise InputError(f"A query may have {MOST_TERMS} terms at most.")
-        conditions = [("1", ()), *filter(None, map(_condition, terms))]
+        db = self.store.read(SCHEMA)
+        conditions = [("1", ()), *filter(None, (_condition(term, db.conn) for term in terms))]
         where = " AND ".join(sql for sql, _ in conditions)
         sql = f"SELECT {_COLUMNS} FROM knowledge_archive WHERE {where} ORDER BY fitness DESC, number DESC LIMIT ?"
         values = [value for _, given in conditions for value in given]
-        return [Entry(*row) for row in self.store.read(SCHEMA).execute(sql, [*values, limit])]
+        return [Entry(*row) for row in db.execute(sql, [*values, limit])]
 
     def bequeath(self, scenario: str, environment: str, about: str, lessons: Sequence[str]) -> None:
         values = [scenario, environment, " ".join(sorted(_topic(about))), json.dumps(lessons)]
@@ -97,11 +99,11 @@ def _topic(text: str) -> set[str]:
     return {term[:6] for term in terms_of(text).split() if len(term) > 3 or not term.isascii()}
 
 
-def _condition(term: str) -> tuple[str, tuple[object, ...]] | None:
+def _condition(term: str, db: sqlite3.Connection) -> tuple[str, tuple[object, ...]] | None:
     if not (found := re.fullmatch(r"(\w+)(?::?(<=|>=|<|>|=)|:)(.*)", term)):
-        words = terms_of(term)
+        match = every_term(term, db, "knowledge_archive_terms")
         sql = "number IN (SELECT rowid FROM knowledge_archive_terms WHERE terms MATCH ?)"
-        return (sql, (f'"{words}"',)) if words else None
+        return (sql, (match,)) if match else None
     field, sign, value = found[1].lower(), found[2] or "=", found[3]
     if field in _TEXTUAL and sign == "=":
         return f"{_TEXTUAL[field]} = ?", (value,)

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 
 from autocontext.retrieval.chunking import chunk_text
 from autocontext.retrieval.documents import Documents, Passage
-from autocontext.retrieval.index import TOKENIZER, Index, terms_of
+from autocontext.retrieval.index import TOKENIZER, Index, every_term, terms_of
 from autocontext.retrieval.meaning import MeaningIndex, embedding_model
 from autocontext.retrieval.memory import Kind, LocalMemory, Memory, Recollection
 
@@ -18,6 +18,7 @@ __all__ = [
     "Recollection",
     "chunk_text",
     "embedding_model",
+    "every_term",
     "index_of",
     "terms_of",
 ]

@@ -51,6 +51,15 @@ def any_term(query: str, db: sqlite3.Connection, table: str) -> str:
     return " OR ".join(f'"{term}"' for term in terms)
 
 
+def every_term(query: str, db: sqlite3.Connection, table: str) -> str:
+    """A full-text query for the phrase. A lone character may be half of any pair, so with one the order is let go."""
+    terms = list(_terms(query))
+    if any(map(_LONE.fullmatch, terms)):
+        distinct = islice(dict.fromkeys(terms), MAX_QUERY_TERMS)
+        return " AND ".join(f"({any_term(term, db, table)})" for term in distinct)
+    return f'"{" ".join(terms)}"' if terms else ""
+
+
 def _pairs_with(characters: str, db: sqlite3.Connection, table: str) -> list[str]:
     """Only for a query with nothing longer: beside real words, a character's many pairs would drown them."""
     db.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS temp.{table}_vocabulary USING fts5vocab(main, {table}, row)")
