@@ -89,6 +89,13 @@ class Library:
         candidate = self._shelf.registry.active(self.scenario, self.environment)
         return self._shelf.bundle(candidate) if candidate else None
 
+    def context_at(self, version: Version | None) -> Context:
+        """What was active then, or is now. Before the first run, nothing was."""
+        if version is None:
+            return active.context if (active := self.active()) else Context()
+        shelf = self._shelf
+        return shelf.bundle(shelf.registry.get(version.candidate)).context if version.candidate else Context()
+
     @property
     def playbook(self) -> Playbook:
         return Playbook(self.read(PLAYBOOK))

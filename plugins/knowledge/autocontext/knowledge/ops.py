@@ -8,7 +8,7 @@ from autocontext.errors import InputError
 from autocontext.knowledge.archive import Archive, Entry
 from autocontext.knowledge.library import EDIT, HINTS, PLAYBOOK, Feedback, Library, Version
 from autocontext.knowledge.playbooks import Playbook
-from autocontext.knowledge.views import STRATEGY
+from autocontext.knowledge.views import STRATEGY, changes_beside_playbook
 from autocontext.operations import Call, Result, param
 from autocontext.text import aligned, one_line
 
@@ -128,12 +128,17 @@ async def versions(params: Which, call: Call) -> Versions:
 
 async def diff(params: Between, call: Call) -> Text:
     library = _existing(params, call)
-    new = _version(library, params.new).text if params.new else library.read(PLAYBOOK)
-    earlier = (one for one in reversed(library.versions()[: params.new]) if one.text != new)
-    if not (old := _version(library, params.old) if params.old else next(earlier, None)):
-        return Text("")
-    names = f"version {old.number}", f"version {params.new}" if params.new else PLAYBOOK
-    return Text("\n".join(unified_diff(old.text.splitlines(), new.splitlines(), *names, lineterm="")))
+    version = _version(library, params.new) if params.new else None
+    text, context = version.text if version else library.read(PLAYBOOK), library.context_at(version)
+    name = f"version {params.new}" if params.new else PLAYBOOK
+    for old in [_version(library, params.old)] if params.old else reversed(library.versions()[: params.new]):
+        names = f"version {old.number}", name
+        lines = list(unified_diff(old.text.splitlines(), text.splitlines(), *names, lineterm=""))
+        if others := changes_beside_playbook(library.context_at(old), context):
+            lines += [f"Beside the playbook, from version {old.number}:", *others]
+        if lines:
+            return Text("\n".join(lines))
+    return Text("")
 
 
 async def adopt(params: Which, call: Call) -> Text:

@@ -2,18 +2,20 @@
 
 import json
 import re
+from collections import Counter
 from difflib import unified_diff
 
-from autocontext.context import Context
+from autocontext.context import Context, Item
 from autocontext.errors import InputError
 from autocontext.knowledge.prompts import INSTRUCTION
 from autocontext.knowledge.rendering import CONVERSATION, NEAREST_BY, NEAREST_EXAMPLES, Renderer, joined
 from autocontext.models import Message, plain
-from autocontext.text import count
+from autocontext.text import count, one_line
 
 STRATEGY, ANSWER = "strategy", "answer"
 """Parameters."""
 HEADINGS = {STRATEGY: "Strategy", ANSWER: "Best answer"}
+CHANGES_SHOWN = 10
 
 
 def playbook(context: Context) -> str:
@@ -83,3 +85,28 @@ def changed_lines(before: Context, after: Context) -> list[str]:
     old, new = (playbook(context).splitlines() for context in (before, after))
     lines = list(unified_diff(old, new, n=len(old) + len(new), lineterm=""))[3:]
     return [line for line in lines if not line[1:].startswith("```")]
+
+
+def changes_beside_playbook(before: Context, after: Context) -> list[str]:
+    """In the parameters, templates and examples, which its file does not hold."""
+    lines = list[str]()
+    for kind in ("parameter", "template", "example"):
+        old, new = (
+            [_in_words(item) for item in context.items if item.kind == kind and item.id not in HEADINGS]
+            for context in (before, after)
+        )
+        removed, added = (
+            list((Counter(ours) - Counter(theirs)).elements()) for ours, theirs in ((old, new), (new, old))
+        )
+        for sign, changed in (("-", removed), ("+", added)):
+            lines += (sign + one_line(text, 200) for text in changed[:CHANGES_SHOWN])
+            lines += [f"{sign}and {len(changed) - CHANGES_SHOWN:,} more"] * (len(changed) > CHANGES_SHOWN)
+        if kind != "parameter" and old != new and not (removed or added):
+            lines.append(f"The {kind}s are in another order.")
+    return lines
+
+
+def _in_words(item: Item) -> str:
+    if item.kind != "example":
+        return f"{item.kind} {item.id}: {item.text}"
+    return f"example{' to choose from' * item.retrieved}: {'; '.join(item.inputs.values())} -> {item.text}"
