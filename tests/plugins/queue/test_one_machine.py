@@ -7,6 +7,7 @@ import pytest
 
 from tests.gateways import eventually
 from tests.project import route_parcels
+from tests.repositories import BROKEN, commit
 from tests.server import failure
 from tests.workers import kill, pleased
 from tests.world import jsonl, parcels
@@ -164,3 +165,29 @@ def test_a_retry_takes_off_a_cost_ceiling_that_cannot_be_kept(kit, server, stage
     kit.json("queue", "retry", job, "--no-max-cost")
     workers.work(apart=False)
     assert workers.result(job)["best_score"] == 1
+
+
+@pytest.mark.slow
+def test_cancelling_a_job_pauses_its_work_and_raises_no_alert(kit, stage, workers):
+    released = threading.Event()
+    stage.improvise(lambda said: released.wait(60) and "west")
+    commit(kit, BROKEN | {"rows.jsonl": jsonl(parcels(60))})
+    kit.json("monitor", "add", "broken", "--on", "error")
+    mission = kit.json("mission", "create", "--goal", "Mend", "--test-command", "python3 check.py", "--sandbox", "none")
+    search = workers.queue(*SOLVE, "--run-id", "search", "--iterations", 1, "--max-cost", 5)
+    work = workers.queue("mission", "run", "--id", mission["id"])
+    worker = workers.start("--once", apart=False)
+    for job, word in ((search, "Route"), (work, "Mend")):
+        eventually(lambda word=word: word in stage.sent)
+        kit.json("queue", "cancel", job)
+    assert worker.wait(30) == 0
+    kit.json("monitor", "check")
+    assert (kit.json("monitor", "alerts")["alerts"], kit.json("status")["canceled"]) == ([], 2)
+    stopped = kit.json("status", "search"), kit.json("mission", "status", mission["id"])
+    assert [one["status"] for one in stopped] == ["paused", "paused"]
+
+    released.set()
+    assert all("keeps its ceiling" in kit.run("queue", "retry", job, "--no-max-cost").stderr for job in (search, work))
+    kit.json("queue", "retry", search)
+    workers.work(apart=False)
+    assert workers.result(search)["run_id"] == "search"

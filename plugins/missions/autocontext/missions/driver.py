@@ -71,6 +71,10 @@ class Driver:
             self._note("mission_started", summary=mission.name)
             try:
                 ending = await self._watched(asyncio.create_task(self._work(mission)))
+            except asyncio.CancelledError:
+                if self.missions.get(mission.id).state == "paused":
+                    ending = "paused", ""
+                raise
             except BudgetError as error:
                 ending = "budget_exhausted", str(error)
             except AutoctxError as error:

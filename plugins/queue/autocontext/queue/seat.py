@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import queue
 import signal
+import sqlite3
 import sys
 import threading
 import time
@@ -18,7 +19,7 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 
 from autocontext.app import App
 from autocontext.errors import AutoctxError, BudgetError, InputError, ProviderError, TransientError
-from autocontext.operations import Listener
+from autocontext.operations import Call, Listener
 from autocontext.plugins import FOREIGN_FAILURES, describe
 from autocontext.queue.board import MOST_TAKEOVERS, STALE_SECONDS, WORKFLOW, Board
 from autocontext.queue.database import NAME, SEATS, VERSION, Database
@@ -34,6 +35,7 @@ BEAT_SECONDS = 1
 TAKING_SECONDS, NUDGE_SECONDS = 0.5, 0.02
 ATTEMPTS = 3
 UNWINDING_SECONDS = 10
+PAUSES = {"pause": "run", "mission pause": "id"}
 
 
 @attrs.define
@@ -42,6 +44,11 @@ class _Assignment(Listener):
     outcome: Future[Outcome] = attrs.Factory(Future)
     activity: str = ""
     task: asyncio.Task[Outcome] | None = None
+    subjects: list[str] = attrs.Factory(list)
+    canceled: bool = False
+
+    def began(self, subject: str) -> None:
+        self.subjects.append(subject)
 
     def progress(self, done: int, total: int, activity: str) -> None:
         self.activity = f"{activity}, {done:,} of {total:,}"
@@ -130,7 +137,8 @@ class Seat:
             self._say(f"{order.id} ({order.operation}) is done.")
         except AutoctxError as error:
             assignment.outcome.set_exception(RuntimeError(said := redact(str(error))))
-            self._say(f"{order.id} ({order.operation}) failed: {one_line(said, 300)}")
+            fate = "was stopped here." if assignment.canceled else f"failed: {one_line(said, 300)}"
+            self._say(f"{order.id} ({order.operation}) {fate}")
         except asyncio.CancelledError:
             self._say(f"{order.id} ({order.operation}) was stopped here.")
             if time.monotonic() < self._leave_by:
@@ -181,8 +189,22 @@ class Seat:
         busy = list(self._busy)
         states = self._board.states([one.order.id for one in busy]) if busy else {}
         for one in busy:
-            if states.get(one.order.id) != ("running", self._name) or time.monotonic() >= self._leave_by:
+            if (state := states.get(one.order.id)) and state[0] == "canceled" and not one.canceled:
+                one.canceled = True
+                with suppress(AutoctxError, OSError, sqlite3.Error):  # It is to be stopped all the same.
+                    asyncio.run(self._pause(one))
+            if state != ("running", self._name) or time.monotonic() >= self._leave_by:
                 one.stop()
+
+    async def _pause(self, assignment: _Assignment) -> None:
+        """Its runs and missions would otherwise look as if they had been killed."""
+        if assignment.order.travels:
+            return
+        with assignment.order.places.opened(None, self._app) as app:
+            for subject in filter(app.store.is_held, assignment.subjects):
+                for name, key in PAUSES.items():
+                    with suppress(InputError):  # It is of the other kind.
+                        await app.operation(name).perform({key: subject}, Call(app))
 
     def _take_over(self) -> None:
         """After an outage everyone looks dead, until they have had time to say otherwise."""
