@@ -15,6 +15,21 @@ def test_two_runs_are_compared_on_the_rows_that_they_share(kit):
     assert "Promoted" in kit.run("analyze", "--id", "better").stdout
 
 
+def test_few_rows_that_differ_are_named_and_intervals_stay_on_the_scale(kit):
+    kit.write("marks.py", "def mark(output, expected):\n    return 0.01 if expected == 'west' else 0.99\n")
+    kit.model(learns_nothing)
+    for name in ("one", "two"):
+        rows = [{"input": f"{name} {n}", "expected": "east" if n % 4 else "west"} for n in range(10)]
+        kit.write(f"{name}.jsonl", jsonl(rows))
+        kit.json(
+            "solve", "Route", "--name", name, "--data", f"{name}.jsonl", "--scorer", "marks:mark", "--iterations", 1
+        )
+    alone, both = kit.json("analyze", "--id", "one"), kit.json("analyze", "--left", "one", "--right", "two")
+    assert (alone["measures"]["score"]["high"], alone["measures"]["seconds"]["low"] >= 0) == (1, True)
+    assert ("lessons" in alone["settings"], "different rows" in both["headline"]) == (False, True)
+    assert "different rows" not in kit.json("analyze", "--left", "one", "--right", "one")["headline"]
+
+
 def test_missions_have_no_noise_to_go_by_and_say_so(kit, stage):
     stage.configure(kit)
     commit(kit, BROKEN)

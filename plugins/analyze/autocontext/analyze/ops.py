@@ -1,5 +1,8 @@
 """`analyze`. It calls no model."""
 
+import math
+from collections.abc import Collection, Mapping
+
 import attrs
 
 from autocontext import Offer
@@ -9,6 +12,8 @@ from autocontext.errors import InputError
 from autocontext.operations import Call, Result, param
 from autocontext.promotion import Difference, Estimate
 from autocontext.text import aligned, bulleted, figure, one_line
+
+SCALES = {"score": (0.0, 1.0), "tokens": (0.0, math.inf), "seconds": (0.0, math.inf)}
 
 
 @attrs.frozen(kw_only=True)
@@ -82,9 +87,35 @@ async def analyze(params: Analyze, call: Call) -> Analysis | Comparison:
     kind, first = _find(call.app, params.id or params.left, params.type)
     if params.right:
         return _compare(kind, first, _find(call.app, params.right, kind)[1])
-    measures = {name: Estimate.of(rows.values()) for name, rows in first.measures.items() if rows}
+    measures = {name: _estimate(name, rows) for name, rows in first.measures.items() if rows}
     lists = tuple(first.findings), tuple(first.next_steps)
-    return Analysis(first.id, kind, first.headline, measures, dict(first.settings), *lists)
+    return Analysis(first.id, kind, first.headline, measures, _settings(first), *lists)
+
+
+def _settings(subject: Subject) -> dict[str, str]:
+    return {name: value for name, value in subject.settings.items() if value}
+
+
+def _estimate(name: str, rows: Mapping[str, float]) -> Estimate:
+    return _within(Estimate.of(rows.values()), *_scale(name, rows.values()))
+
+
+def _difference(name: str, left: Mapping[str, float], right: Mapping[str, float]) -> Difference:
+    least, most = _scale(name, [*left.values(), *right.values()])
+    return _within(Difference.of(left, right), least - most, most - least)
+
+
+def _scale(name: str, values: Collection[float]) -> tuple[float, float]:
+    """What a measure can be. A simulation may use one of our names for something else."""
+    if name in SCALES and SCALES[name][0] <= min(values) and max(values) <= SCALES[name][1]:
+        return SCALES[name]
+    return (0.0, 1.0) if set(values) <= {0, 1} else (-math.inf, math.inf)
+
+
+def _within[Found: (Estimate, Difference)](found: Found, least: float, most: float) -> Found:
+    if found.low is None or found.high is None:
+        return found
+    return attrs.evolve(found, low=max(found.low, least), high=min(found.high, most))
 
 
 def _find(app: App, name: str, kind: str) -> tuple[str, Subject]:
@@ -105,11 +136,11 @@ def _find(app: App, name: str, kind: str) -> tuple[str, Subject]:
 
 
 def _compare(kind: str, left: Subject, right: Subject) -> Comparison:
-    names = dict.fromkeys([*left.settings, *right.settings])
-    every = (Change(name, left.settings.get(name), right.settings.get(name)) for name in names)
+    before, after = _settings(left), _settings(right)
+    every = (Change(name, before.get(name), after.get(name)) for name in before | after)
     changes = tuple(change for change in every if change.left != change.right)
     shared = (name for name, rows in left.measures.items() if rows and right.measures.get(name))
-    measures = {name: Difference.of(left.measures[name], right.measures[name]) for name in shared}
+    measures = {name: _difference(name, left.measures[name], right.measures[name]) for name in shared}
     drivers: tuple[str, ...] = ()
     headline, advice = "They have no measure in common.", ""
     for name, main in list(measures.items())[:1]:
@@ -121,6 +152,9 @@ def _compare(kind: str, left: Subject, right: Subject) -> Comparison:
             advice = "One value a side cannot tell a change from chance. Repeat both before you rely on it."
         elif main.low != main.high:
             advice = "Treat them as alike, or measure both on more rows: four times as many halve the interval."
+        if kind == "run" and (ours := left.measures[name].keys()) != (theirs := right.measures[name].keys()):
+            headline += f" They were scored on different rows ({len(ours & theirs):,} in common), which may explain it."
+            advice = "To compare them fairly, score both on one file: autoctx apply runs/RUN/bundle.json --data FILE"
     next_steps = tuple(filter(None, (advice, *right.next_steps)))
     return Comparison(left.id, right.id, kind, headline, changes, measures, drivers, next_steps)
 
