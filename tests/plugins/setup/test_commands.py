@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from autocontext.calls.ledger import SCHEMA
 from tests.server import failure
 from tests.wires import speaking
 
@@ -76,6 +77,19 @@ def test_doctor_finds_what_is_wrong(kit, server):
     result = kit.run("doctor", "--call", "--json")
     failed = [check["name"] for check in json.loads(result.stdout)["checks"] if not check["ok"]]
     assert (result.exit_code, failed) == (1, ["store", "models"])
+
+
+@pytest.mark.parametrize("tables", ["evolve", "missions_work", "sessions"])
+def test_doctor_refuses_a_store_from_a_newer_version(kit, tables):
+    def note(*step):
+        db.table("_sqlite_migrations").insert(dict(zip(("migration_set", "name"), step, strict=True), applied_at=""))
+
+    db = kit.app().store.open(SCHEMA)
+    note("uninstalled", "v1")
+    assert kit.run("doctor", "--provider", "deterministic").exit_code == 0
+    note(tables, "v99")
+    result = kit.run("doctor", "--provider", "deterministic")
+    assert (result.exit_code, "newer" in result.stdout, "Upgrade" in result.stdout) == (1, True, True)
 
 
 def test_capabilities_knows_the_project(kit):

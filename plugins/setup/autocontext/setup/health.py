@@ -1,13 +1,15 @@
 """`doctor` and `version`."""
 
 import os
+import pkgutil
 import platform
 import sqlite3
 from collections.abc import Awaitable, Callable
 from contextlib import closing
-from importlib import metadata
+from importlib import import_module, metadata, util
 
 import attrs
+from sqlite_utils import Migrations
 
 from autocontext.calls import Ceiling, Credentials, Directory, ModelOptions, Roles, Route, Session, Tally
 from autocontext.errors import AutoctxError, InputError, remedy
@@ -94,7 +96,22 @@ async def _store(params: Doctor, call: Call) -> str:
     with closing(sqlite3.connect(path)) as db:
         if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise InputError(f"{path} is damaged: {verdict}. Restore a backup, or try sqlite3's .recover.")
-    return f"{path} passes SQLite's check."
+        used = db.execute("SELECT 1 FROM sqlite_master WHERE name = '_sqlite_migrations'").fetchone()
+        names = db.execute("SELECT DISTINCT migration_set FROM _sqlite_migrations").fetchall() if used else []
+    for schema in filter(None, (_schema(name) for (name,) in names)):
+        call.app.store.open(schema)
+    return f"{path} passes SQLite's check, and this version can open it."
+
+
+def _schema(name: str) -> Migrations | None:
+    """Plugins register no migrations, so they are looked for in the one that their name begins with."""
+    plugin = name.partition("_")[0]
+    if not (plugin.isidentifier() and (package := util.find_spec(f"autocontext.{plugin}"))):
+        return None
+    for module in pkgutil.iter_modules(package.submodule_search_locations or [], f"{package.name}."):
+        if isinstance(found := getattr(import_module(module.name), "SCHEMA", None), Migrations) and found.name == name:
+            return found
+    return None
 
 
 async def _logins(params: Doctor, call: Call) -> str:
