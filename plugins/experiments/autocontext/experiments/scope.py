@@ -18,6 +18,10 @@ from autocontext.text import one_line
 _TITLE = re.compile(r"(?i)[\W\d_]*files?[\s-]+in[\s-]+scope")
 _SHORT_TITLE = re.compile(r"(?i)[\W\d_]*(?:in[\s-]+)?scope(?:\s+files)?[\W_]*$")
 _BETWEEN_PATHS = re.compile(r",|(?:, ?)?(?:and|&)")
+_BARE_PATH = re.compile(r"(\*\*)?(?P<path>[\w.*/-]*[./][\w.*/-]*?)(?(1)\*\*)(?=[\s:,]|$)")
+_FORBIDDING = re.compile(
+    r"(?i)(?:\bnot|n.t|\bnever)(?: be)? (?:touch|edit|modif|chang)|\b(?:off.limits|read.only|out of scope|hands.off)"
+)
 _COMMENT = re.compile(r"(?s)<!--(?:(?!-->).)*-->\s*")
 
 
@@ -93,9 +97,19 @@ class Manifest:
             paths.append(piece.content.strip())
             if not ((after := next(pieces, None)) and _BETWEEN_PATHS.fullmatch(after.content.strip())):
                 break
-        if not paths:
+        if not (paths := paths or self._bare_path(entry)):
             raise self._refusal(_span(entry).start, "begin each entry of the scope with a path in backticks: `src/`")
+        if any(_FORBIDDING.search(node.content) for node in entry.walk() if node.type == "text"):
+            raise self._refusal(
+                _span(entry).start, "every path listed here may be changed. Put what must not be in another section."
+            )
         return paths
+
+    def _bare_path(self, entry: Node) -> list[str]:
+        """Without backticks, only the file's being there shows that it is one."""
+        opening = (block.children[0].content for block in entry.children[:1] if block.type in ("paragraph", "td"))
+        word = _BARE_PATH.match(next(opening, ""))
+        return [word["path"]] if word and any(map(str.isalnum, word["path"])) and self._exists(word["path"]) else []
 
     def _exists(self, pattern: str) -> bool:
         return any(iglob(pattern, root_dir=self.folder))  # noqa: PTH207 - Path.glob would walk whole trees for `**`.
