@@ -137,3 +137,7 @@ def test_a_designed_world_is_checked_and_repaired(kit):
         True,
     )
     assert kit.json("scenario", "show", "lamps")["family"] == "workflow"
+
+
+def test_a_plan_on_a_free_model_says_that_it_is_free(kit):
+    assert "$0.00" in kit.run("run", "refund_desk", "--provider", "deterministic", "--dry-run").stdout

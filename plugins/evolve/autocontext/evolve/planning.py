@@ -273,13 +273,11 @@ def make_plan(call: Call, draft: Draft, job: Job, cast: Cast) -> Plan:
 def _estimated_cost(allowance: Allowance, models: Mapping[str, RoleModel]) -> float | None:
     job, generations = allowance.job, allowance.generations
     sample, renderer = job.split.search[:50], Renderer(job.start)
-    if (
-        job.task.has_program
-        or job.task.kind
-        or not (sample and models)
-        or not all(model.priced for model in models.values())
-    ):
+    prices = [model.cost(Usage(1000, 1000)) for model in models.values()]
+    if job.task.has_program or not prices or None in prices:
         return None
+    if job.task.kind or not sample:
+        return None if any(prices) else 0.0
     cases = allowance.estimated_calls // allowance.calls_per_case
     prompt = fmean(sum(estimate_tokens(m.content) for m in renderer.messages(case.inputs)) for case in sample)
     answer = fmean(estimate_tokens(case.expected) + 10 if case.expected else 300 for case in sample)
