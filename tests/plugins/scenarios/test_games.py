@@ -129,3 +129,11 @@ def test_a_sides_variable_is_not_outranked_in_silence(kit):
     assert "outranks" in kit.run(*compare, "AUTOCONTEXT_COMPETITOR_MODEL=b", "--model", "a").stderr
     [run, _] = kit.json(*compare, "AUTOCONTEXT_GENERATIONS=1", "--no-model")["treatment"]["runs"]
     assert len(kit.json("show", run["run_id"])["generations"]) == 1
+
+
+def test_a_prompt_that_was_promoted_by_hand_is_played_with_the_default_strategy(kit):
+    register = "candidate", "register", "--scenario", "grid_ctf", "--actuator", "prompt-patch", "--payload"
+    kit.json("promotion", "apply", kit.json(*register, kit.write("prompt.txt", "Be bold."))["id"], "--to", "active")
+    assert kit.json("run", "grid_ctf", "--iterations", 5, "--no-model")["verdict"] == "promoted"
+    assert "Be bold." in kit.run("playbook", "show", "grid_ctf").stdout
+    assert kit.run(*register, kit.write("prompt.txt", "Be careful.")).exit_code == 0

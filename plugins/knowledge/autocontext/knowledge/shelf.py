@@ -42,7 +42,7 @@ class Shelf:
             task = Task(scenario, "", ("input",), None, "judge")
             return Bundle(task, BARE_MAX_TOKENS, None, Prompt.parse(text).context(task.input_columns).items)
         frame = self.unpack(scenario, first)
-        if len(names := list(frame.context.instructions)) > 1 or frame.task.kind:
+        if len(names := list(frame.context.instructions)) > 1:
             raise InputError(f"{scenario} is more than one prompt. Register a bundle from `autoctx export`.")
         context = component_context({names[0]: text}) if names else Prompt.parse(text).context(frame.task.input_columns)
         return attrs.evolve(frame, items=(*context.items, *(item for item in frame.items if item.id == CONVERSATION)))

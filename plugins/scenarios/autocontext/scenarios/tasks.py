@@ -112,7 +112,7 @@ class TaskArena(Arena):
         return self
 
     async def attempt(self, renderer: Renderer, case: Case) -> Attempt:
-        answer = renderer.context.parameter(ANSWER)
+        answer = renderer.context.parameter(ANSWER) or ""
         return Attempt(answer, Reply(""), score=None if answer else Score(0, "Nothing has been written yet."))
 
     def scorer(self, scoring: Scoring) -> Scorer:
@@ -122,7 +122,7 @@ class TaskArena(Arena):
         return bool(score) and (score or 0) >= self.spec.quality_threshold
 
     async def _revise(self, brief: Brief) -> list[Proposal]:
-        [standing], best = brief.incumbent.outcomes.values(), brief.context.parameter(ANSWER)
+        [standing], best = brief.incumbent.outcomes.values(), brief.context.parameter(ANSWER) or ""
         setbacks = [g.samples[0].feedback for g in brief.history[-1:] if g.samples and not g.adopted]
         known = brief.background(
             {"playbook": brief.incumbent.renderer.instruction()}, {"playbook": "What is known"}, "competitor"

@@ -60,7 +60,7 @@ class GameArena(Arena):
         return self
 
     async def attempt(self, renderer: Renderer, case: Case) -> Attempt:
-        strategy, fault = self._read(text := renderer.context.text(STRATEGY))
+        strategy, fault = self._read(text := self._strategy(renderer.context))
         if fault:
             return Attempt(text, Reply(""), score=Score(0, f"It cannot be played: {fault}."))
         match = self.game.play(strategy, case.line)
@@ -71,11 +71,15 @@ class GameArena(Arena):
         )
 
     def fault(self, context: Context) -> str:
-        return self.game.fault(context.parameter(STRATEGY))
+        return self.game.fault(json.loads(self._strategy(context)))
 
     def elo(self, outcomes: Iterable[Outcome]) -> float:
         won = [outcome.score >= self.game.win_threshold for outcome in outcomes if outcome.score is not None]
         return elo(sum(won), len(won) - sum(won))
+
+    def _strategy(self, context: Context) -> str:
+        """A prompt that was promoted by hand has none."""
+        return context.text(STRATEGY) or self.start.text(STRATEGY)
 
     @cached_property
     def _read(self) -> Callable[[str], tuple[Strategy, str]]:
@@ -87,7 +91,7 @@ class GameArena(Arena):
         import numpy
         from cmaes import CMA  # type: ignore[import-untyped]
 
-        game, best = self.game, brief.context.parameter(STRATEGY)
+        game, best = self.game, json.loads(self._strategy(brief.context))
         seen, names = brief.random.sample(brief.setting.cases, SEEDS_TRIED), list(game.parameters)
         lucks = [game.luck(case.line) for case in seen]
         low, span = numpy.array([(p.min_value, p.max_value - p.min_value) for p in game.strategy_params]).T
@@ -139,7 +143,7 @@ class GameArena(Arena):
             "evaluation_criteria": game.evaluation_criteria,
             "playbook": brief.incumbent.renderer.instruction(),
             "score_trajectory": "\n".join(gains),
-            "previous_summary": f"{brief.context.text(STRATEGY)} scores about {brief.incumbent.score or 0:.3f}.",
+            "previous_summary": f"{self._strategy(brief.context)} scores about {brief.incumbent.score or 0:.3f}.",
         }
         messages = Message("system", COMPETE), Message("user", brief.background(parts, _HEADINGS, "competitor"))
         numbers = closed_object({name: {"type": "number"} for name in game.parameters})
@@ -151,7 +155,7 @@ class GameArena(Arena):
             return []
         return (
             [Proposal(_edit(strategy), steady=True, diagnosis=reasoning)]
-            if strategy != brief.context.parameter(STRATEGY)
+            if strategy != json.loads(self._strategy(brief.context))
             else []
         )
 

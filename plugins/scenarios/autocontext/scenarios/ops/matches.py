@@ -93,7 +93,7 @@ def _entry(params: Entered, call: Call) -> tuple[Game, Json]:
         raise InputError(f"{params.name} is not a game.")
     game, active = loads(task.spec, Game), Library(call.app, task.name).active()
     if not params.strategy:
-        return game, active.context.parameter(STRATEGY) if active else game.default
+        return game, (active and active.context.parameter(STRATEGY)) or game.default
     try:
         return game, {**json.loads(params.strategy)}
     except (ValueError, TypeError, RecursionError) as error:
