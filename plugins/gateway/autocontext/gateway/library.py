@@ -11,6 +11,7 @@ import attrs
 from autocontext.agents import Agent
 from autocontext.app import App
 from autocontext.calls import ModelOptions
+from autocontext.errors import InputError
 from autocontext.gateway.application import application
 from autocontext.gateway.options import Options
 from autocontext.operations import Call, parameters
@@ -21,8 +22,11 @@ from autocontext.web import listening
 def make_gateway(agent: Agent | None = None, **options: Any) -> Gateway:
     """Serve an agent or, without one, a backend, until it is closed.
 
-    `options` are those of `autoctx gateway`, with underscores. The port is any that is free, unless you give one.
+    `options` are those of `autoctx gateway`, with underscores, and plural where they repeat.
+    The port is any that is free, unless you give one.
     """
+    if not isinstance(agent, Agent | None):
+        raise InputError("Give what `create_agent` returns. To serve a flow, make it one of an agent's subagents.")
     model = {name: options.pop(name) for name in attrs.fields_dict(ModelOptions) if name in options}
     return Gateway(App(), parameters({"port": 0} | options, Options), parameters(model, ModelOptions), agent)
 
