@@ -3,7 +3,7 @@
 import inspect
 import json
 import sqlite3
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, get_type_hints
 
@@ -106,11 +106,12 @@ class Call:
     """False when the caller is a model or a network client rather than the user's own shell or program."""
 
 
-def parameters[P](arguments: Mapping[str, object], kind: type[P]) -> P:
+def parameters[P](arguments: Mapping[str, object], kind: type[P], unoffered: Collection[str] = ()) -> P:
     try:
         return structure(dict(arguments), kind)
     except ValueError as error:
-        known = f". It takes: {', '.join(attrs.fields_dict(cast(Any, kind)))}." if "extra fields" in str(error) else ""
+        offered = (name for name in attrs.fields_dict(cast(Any, kind)) if name not in unoffered)
+        known = f". It takes: {', '.join(offered)}." if "extra fields" in str(error) else ""
         raise InputError(f"Invalid arguments: {error}{known}") from None
 
 
@@ -160,7 +161,7 @@ class Operation:
             raise InputError(f"{self.op.name} takes no {min(settled)}.")
         if not local:
             _require_text(arguments)
-        params = parameters({**arguments, **dict(self.op.fixed)}, self.params)
+        params = parameters({**arguments, **dict(self.op.fixed)}, self.params, () if local else self.local_only)
         if not local:
             require_inside(attrs.astuple(params, recurse=False), app)
         return params

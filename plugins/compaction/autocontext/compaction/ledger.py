@@ -19,7 +19,7 @@ SELECTIONS_VERSION = 1
 
 @attrs.frozen
 class Ledger:
-    folder: Path
+    folder: Path = attrs.field(converter=Path)
 
     def entries(self, limit: int | None = 20) -> list[Json]:
         """The latest, oldest first."""

@@ -56,18 +56,16 @@ def _answer(event: str, cwd: Path) -> Json | None:
 class Edited(Result):
     path: Path
     changed: bool
+    advice: str = ""
 
     def render(self) -> str:
-        return (
-            f"Wrote {self.path}. Codex skips a hook until you trust it."
-            if self.changed
-            else "Nothing needed to change."
-        )
+        return f"Wrote {self.path}. {self.advice}".strip() if self.changed else "Nothing needed to change."
 
 
 async def install(params: Nothing, call: Call) -> Edited:
     """In .codex/hooks.json here. Your other hooks stay."""
-    return _edit(call, lambda groups: [*groups, {"hooks": [{"type": "command", "command": COMMAND, "timeout": 20}]}])
+    edited = _edit(call, lambda groups: [*groups, {"hooks": [{"type": "command", "command": COMMAND, "timeout": 20}]}])
+    return attrs.evolve(edited, advice="Codex skips a hook until you trust it.")
 
 
 async def uninstall(params: Nothing, call: Call) -> Edited:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from autocontext.errors import InputError
 from autocontext.retrieval.chunking import chunk_text
 from autocontext.retrieval.index import Index
 
@@ -28,6 +29,8 @@ class Documents:
     """Held in memory. Threads may share one."""
 
     def __init__(self, texts: Mapping[str, str] | None = None, *, embed: Embedder | None = None) -> None:
+        if not isinstance(texts, Mapping | None):
+            raise InputError("Give Documents each text under the name of its source: {name: text}.")
         self._embed, self._lock = embed, threading.Lock()
         self._chunks: dict[str, list[str]] = {}
         self._vectors: dict[str, NDArray[float32]] = {}
