@@ -20,7 +20,7 @@ HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"na
 PAGES = {
     "the list of runs": ("list_runs", {"limit": 31}),
     "an older page of it": ("list_runs", {"limit": 31, "before": "copy-50"}),
-    "one run": ("get_run_details", {"run": "first"}),
+    "one run": ("get_run_details", {"run_id": "first"}),
     "the candidates": ("list_candidates", {"limit": 100}),
 }
 

@@ -98,7 +98,7 @@ def solve(world: World, budget: int, plugins: Plugins, project: Path, name: str)
 
         options = {"prompt_text": SEED_PROMPT, "provider": "simulated", "max_calls": budget, "seed": world.seed}
         report = perform("solve", goal="Answer rightly.", data=data, name=name, **options)
-        bundle = Bundle.loads(perform("export", run=report.run_id).content)
+        bundle = Bundle.loads(perform("export", run_id=report.run_id).content)
         return {
             "method": "autoctx",
             **vars(world),

@@ -3,7 +3,9 @@ import json
 import pytest
 
 from autocontext.agents import define_action
-from autocontext.gateway import verify_agui_event_sequence
+from autocontext.errors import InputError
+from autocontext.flows import sequential
+from autocontext.gateway import make_gateway, verify_agui_event_sequence
 from autocontext.traces import Traces
 from tests.server import failure
 from tests.stage import call, calls
@@ -109,3 +111,8 @@ def test_a_backend_as_json_and_failures(kit, gateways, server):
 def test_the_verifier_finds_each_fault(kinds, fault):
     [found] = verify_agui_event_sequence({"type": kind} for kind in kinds.split())
     assert fault in found
+
+
+def test_a_flow_is_refused_before_anything_listens():
+    with pytest.raises(InputError, match="subagents"):
+        make_gateway(sequential(str.upper))

@@ -41,7 +41,7 @@ def test_the_inspector(kit, stage):
     with announced("mcp-serve", "--http", "--port", "0") as served:
         over_http = served["url"], "--transport", "http", "--header", f"Authorization: Bearer {served['token']}"
         for target in (over_http, [Path(sys.executable).with_name("autoctx"), "mcp-serve"]):
-            asked = "--method", "tools/call", "--tool-name", "get_run_status", "--tool-arg", "run=first"
+            asked = "--method", "tools/call", "--tool-name", "get_run_status", "--tool-arg", "run_id=first"
             assert (
                 json.loads(npm_tool("mcp-inspector", "--cli", *target, *asked))["structuredContent"]["verdict"]
                 == "promoted"

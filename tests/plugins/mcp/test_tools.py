@@ -49,7 +49,7 @@ def test_every_tool(kit, stage):
         *each(f"{listings} list_providers list_plugins capabilities list_runtime_sessions list_agent_handlers"),
         *each("list_traces trace_stats ingest_traces list_proposals list_simulations list_jobs list_events"),
         *each("prune_ledger show_dashboard sandbox_list"),
-        *each(f"{run} get_generation_detail read_trajectory read_analysis export_context", run="first"),
+        *each(f"{run} get_generation_detail read_trajectory read_analysis export_context", run_id="first"),
         *each("export_skill read_skills export_package", scenario="depots"),
         *each("run_replay get_context_selection export_training_data", run_id="first"),
         *each("get_runtime_session get_runtime_session_timeline", run_id="first"),
@@ -160,15 +160,15 @@ def test_a_long_tool_gives_a_job_that_can_be_paused_cancelled_and_awaited(kit, s
             await client.call_tool("solve_scenario", SOLVE | {"concurrency": 2}, progress_callback=on_progress)
         ).structured_content
         assert (job["status"], job["subject"], progress != []) == ("running", "job", True)
-        assert (await result_of(client, "pause_run", run="job"))["status"] == "paused"
+        assert (await result_of(client, "pause_run", run_id="job"))["status"] == "paused"
         assert "paused" in (await result_of(client, "get_job", job_id=job["job_id"]))["error"]
-        job = await result_of(client, "resume_run", run="job")
+        job = await result_of(client, "resume_run", run_id="job")
         assert (await result_of(client, "cancel_job", job_id=job["job_id"]))["status"] == "canceled"
         with pytest.raises(TimeoutError):
-            await asyncio.wait_for(client.call_tool("resume_run", {"run": "job"}), 0.7)
-        assert (await result_of(client, "watch_run", run="job"))["status"] == "interrupted"
-        await result_of(client, "cancel_run", run="job")
-        assert "canceled" in (await client.call_tool("resume_run", {"run": "job"})).content[0].text
+            await asyncio.wait_for(client.call_tool("resume_run", {"run_id": "job"}), 0.7)
+        assert (await result_of(client, "watch_run", run_id="job"))["status"] == "interrupted"
+        await result_of(client, "cancel_run", run_id="job")
+        assert "canceled" in (await client.call_tool("resume_run", {"run_id": "job"})).content[0].text
 
     over_stdio(work, "--wait", "1.5", **how)
 
@@ -179,7 +179,7 @@ def test_mistakes_are_explained_and_a_family_can_be_picked(kit, tmp_path_factory
         ("solve_scenario", SOLVE | {"base_url": "http://127.0.0.1:1"}, "only on the command line"),
         ("solve_scenario", SOLVE | {"data": "../rows.csv"}, f"must be inside {kit.folder}"),
         ("solve_scenario", SOLVE | {"components": ["a=../a.txt"]}, f"must be inside {kit.folder}"),
-        ("solve_status", {"run": "absent"}, "no run or scenario called 'absent'"),
+        ("solve_status", {"run_id": "absent"}, "no run or scenario called 'absent'"),
         ("list_missions", {}, "There is no tool"),
     ]
 

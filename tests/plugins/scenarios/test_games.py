@@ -133,7 +133,13 @@ def test_a_sides_variable_is_not_outranked_in_silence(kit):
 
 def test_a_prompt_that_was_promoted_by_hand_is_played_with_the_default_strategy(kit):
     register = "candidate", "register", "--scenario", "grid_ctf", "--actuator", "prompt-patch", "--payload"
-    kit.json("promotion", "apply", kit.json(*register, kit.write("prompt.txt", "Be bold."))["id"], "--to", "active")
+    kit.json(
+        "promotion",
+        "apply",
+        kit.json(*register, kit.write("prompt.txt", "Be bold."))["artifact"]["id"],
+        "--to",
+        "active",
+    )
     assert kit.json("run", "grid_ctf", "--iterations", 5, "--no-model")["verdict"] == "promoted"
     assert "Be bold." in kit.run("playbook", "show", "grid_ctf").stdout
     assert kit.run(*register, kit.write("prompt.txt", "Be careful.")).exit_code == 0

@@ -31,7 +31,7 @@ def test_tools_and_the_cockpit(kit, stage, served):
     solved(kit, stage)
     converse(kit)
     get, post = served.http.get, served.http.post
-    assert post("/api/tools/show_run", json={"run": "first"}).json() == kit.json("show", "first")
+    assert post("/api/tools/show_run", json={"run_id": "first"}).json() == kit.json("show", "first")
     [listed] = get("/api/cockpit/runs?limit=5").json()
     assert listed == get("/api/cockpit/runs/first/status").json()
     assert get("/api/cockpit/runs?before=first").json() == []
@@ -105,9 +105,9 @@ def test_control_over_the_socket(kit, stage, served):
 
         run = order("start_solve", goal="Route", data="parcels.jsonl", name="depots", concurrency=1)["subject"]
         assert order("inject_hint", scenario="depots", text="Look at the cargo.")["status"] == "completed"
-        assert order("pause", run=run)["result"]["status"] == "paused"
-        assert order("resume", run=run)["subject"] == run
-        assert order("cancel", run=run)["result"]["status"] == "canceled"
+        assert order("pause", run_id=run)["result"]["status"] == "paused"
+        assert order("resume", run_id=run)["subject"] == run
+        assert order("cancel", run_id=run)["result"]["status"] == "canceled"
         assert "expected one of" in order("dance")["error"]
     assert "cargo" in kit.json("hints", "show", "depots")["text"]
 

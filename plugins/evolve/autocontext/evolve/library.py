@@ -66,9 +66,11 @@ def shrink(
     return _perform(lambda call: economise(call, params, Functions(scorer, program)))
 
 
-def resume(run: str, *, scorer: Function | None = None, program: Function | None = None, **ceilings: float) -> Report:
+def resume(
+    run_id: str, *, scorer: Function | None = None, program: Function | None = None, **ceilings: float
+) -> Report:
     """Finish a run. A function that cannot be imported must be given again."""
-    params = parameters({"run": run, **ceilings}, Resume)
+    params = parameters({"run_id": run_id, **ceilings}, Resume)
     return _perform(lambda call: carry_on(call, params, Functions(scorer, program)))
 
 

@@ -117,5 +117,5 @@ class SearchCourier(RunCourier):
 
     def again(self) -> tuple[str, Json] | None:
         params = self.params
-        arguments = {"run": params.run_id, "max_calls": params.max_calls, "max_cost": params.max_cost}
+        arguments = {"run_id": params.run_id, "max_calls": params.max_calls, "max_cost": params.max_cost}
         return ("resume", arguments) if Runs(self.app.store).get(params.run_id) else None

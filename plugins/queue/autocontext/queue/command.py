@@ -34,11 +34,11 @@ def queue(ctx: click.Context, /, words: tuple[str, ...], **given: object) -> Non
     ctx.invoke(command_for(ops["queue add"], plugins), **given)
 
 
-@click.command("status", params=[click.Argument(["run"], required=False), _JSON])
+@click.command("status", params=[click.Argument(["run_id"], required=False), _JSON])
 @click.pass_context
-def status(ctx: click.Context, run: str | None, as_json: bool) -> None:
+def status(ctx: click.Context, run_id: str | None, as_json: bool) -> None:
     """Count the queue's jobs or, given a run or a scenario, say how far that has come."""
-    _run(ctx, "status" if run else "queue status", [*["--json"] * as_json, *(["--", run] if run else [])])
+    _run(ctx, "status" if run_id else "queue status", [*["--json"] * as_json, *(["--", run_id] if run_id else [])])
 
 
 @click.command("trigger-distillation", context_settings=_PASSING, params=[_WORDS], add_help_option=False)

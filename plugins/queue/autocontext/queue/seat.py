@@ -35,7 +35,7 @@ BEAT_SECONDS = 1
 TAKING_SECONDS, NUDGE_SECONDS = 0.5, 0.02
 ATTEMPTS = 3
 UNWINDING_SECONDS = 10
-PAUSES = {"pause": "run", "mission pause": "id"}
+PAUSES = {"pause": "run_id", "mission pause": "id"}
 
 
 @attrs.define

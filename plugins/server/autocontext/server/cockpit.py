@@ -1,6 +1,6 @@
 """The routes that only read, each of which is an operation with its arguments in the URL."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -19,17 +19,14 @@ def _resumable(status: Json) -> Json:
 
 class View(NamedTuple):
     tool: str
-    renamed: Mapping[str, str] = {}
-    """The operation's name for a part of the path."""
     shape: Callable[[Json], Any] | None = None
 
 
-_RUN = {"run_id": "run"}
 VIEWS = {
     "/runs": View("list_runs", shape=lambda found: list(map(_linked, found["runs"]))),
-    "/runs/{run_id}": View("get_run_details", _RUN),
-    "/runs/{run_id}/status": View("get_run_status", _RUN, _linked),
-    "/runs/{run_id}/resume": View("get_run_status", _RUN, _resumable),
+    "/runs/{run_id}": View("get_run_details"),
+    "/runs/{run_id}/status": View("get_run_status", shape=_linked),
+    "/runs/{run_id}/resume": View("get_run_status", shape=_resumable),
     "/runs/{run_id}/context-selection": View("get_context_selection"),
     "/runs/{run_id}/runtime-session": View("get_runtime_session"),
     "/runs/{run_id}/runtime-session/timeline": View("get_runtime_session_timeline"),

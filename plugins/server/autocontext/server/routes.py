@@ -84,7 +84,7 @@ async def _call(door: Door, request: Request) -> Response:
 
 
 async def _look(door: Door, path: str, view: View, request: Request) -> Response:
-    arguments: Json = {view.renamed.get(name, name): value for name, value in request.path_params.items()}
+    arguments: Json = dict(request.path_params)
     for name, schema in openapi.query_of(door.operation(view.tool), path).items():
         if (given := request.query_params.get(name)) is not None:
             arguments[name] = given if schema.get("type") == "string" else _number(given)

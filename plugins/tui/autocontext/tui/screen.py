@@ -147,11 +147,12 @@ class Console(Textual[None]):
                     await self._perform("get_runtime_session_timeline", {"run_id": rest or self._active(())["run_id"]})
                 case "/pause" | "/cancel":
                     await self._perform(
-                        f"{word[1:]}_run", {"run": rest or self._active(("running", "paused", "interrupted"))["run_id"]}
+                        f"{word[1:]}_run",
+                        {"run_id": rest or self._active(("running", "paused", "interrupted"))["run_id"]},
                     )
                 case "/resume":
                     await self._perform(
-                        "resume_run", {"run": rest or self._active(("paused", "interrupted", "failed"))["run_id"]}
+                        "resume_run", {"run_id": rest or self._active(("paused", "interrupted", "failed"))["run_id"]}
                     )
                 case "/hint":
                     await self._perform("add_hint", {"scenario": self._active()["scenario"], "text": rest})

@@ -107,7 +107,7 @@ class AllSolved(Result):
 async def details(params: Which, call: Call) -> Details:
     """Its verdict, generations and lineage, what its best context changes, and the cases that it fixed and broke."""
     runs, shelf = Runs(call.app.store), Shelf(Registry(call.app.store))
-    generations = runs.generations(run := runs.find(params.run))
+    generations = runs.generations(run := runs.find(params.run_id))
     finalist = shelf.registry.get(run.finalist) if run.finalist not in ("", run.baseline) else None
     return Details(
         run=status_of(call, run),
@@ -126,13 +126,13 @@ async def details(params: Which, call: Call) -> Details:
 
 async def trajectory(params: Which, call: Call) -> Trajectory:
     runs = Runs(call.app.store)
-    run = runs.find(params.run)
+    run = runs.find(params.run_id)
     return Trajectory(run.id, tuple(map(Step.of, runs.generations(run))))
 
 
 async def generation(params: AtGeneration, call: Call) -> GenerationDetail:
     runs = Runs(call.app.store)
-    generations = runs.generations(run := runs.find(params.run))
+    generations = runs.generations(run := runs.find(params.run_id))
     if not 0 < (number := params.generation or len(generations)) <= len(generations):
         raise InputError(f"{run.id} has {len(generations)} generations.")
     *earlier, found = generations[:number]
@@ -146,7 +146,7 @@ async def generation(params: AtGeneration, call: Call) -> GenerationDetail:
 
 async def analysis(params: Which, call: Call) -> Analysis:
     runs = Runs(call.app.store)
-    generations = runs.generations(run := runs.find(params.run))
+    generations = runs.generations(run := runs.find(params.run_id))
     return Analysis(run.id, tuple(f"Generation {one.number}: {said}" for one in generations for said in one.analysis))
 
 

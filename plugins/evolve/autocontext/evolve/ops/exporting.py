@@ -43,7 +43,7 @@ _TASK_KEYS = ("task_prompt", "judge_rubric", "output_format", "reference_context
 
 @attrs.frozen
 class Export:
-    run: str = param("A run for its best context, or a scenario for its active one.", "", positional=True)
+    run_id: str = param("A run for its best context, or a scenario for its active one.", "", positional=True)
     scenario: str = param("The scenario, as an option.", "", metavar="NAME")
     format: Format | None = param("If not given: a bundle for what `solve` made, and otherwise a package.", None)
     output: Path | None = param("Write to this file, not to stdout.", None, flags=("-o", "--output"), local_only=True)
@@ -76,7 +76,7 @@ class Whole:
 async def export(params: Export, call: Call) -> Exported:
     """A bundle is one file to deploy: load it with `autocontext.knowledge.load(PATH)`. A prompt is text to paste. A
     package is the scenario, its data included, for `import-package`. A skill is a SKILL.md."""
-    name = scenario_named(call, params.run or params.scenario)
+    name = scenario_named(call, params.run_id or params.scenario)
     runs = Runs(call.app.store)
     run = runs.get(name) or runs.last(name, PRODUCTION) or runs.find(name)
     bundle = best_of(call, run) if run.id == name else Shelf(Registry(call.app.store)).active(run.scenario)

@@ -54,7 +54,7 @@ class Shrink(SearchOptions):
 
 @attrs.frozen
 class Resume:
-    run: str = param("A run, or a scenario for its latest run.", positional=True)
+    run_id: str = param("A run, or a scenario for its latest run.", positional=True)
     max_calls: int | None = param("A new ceiling on the run's calls, those made so far included.", None, minimum=1)
     max_cost: float | None = param("The same, on its cost.", None, minimum=0, metavar="USD")
 
@@ -208,7 +208,7 @@ async def _engage_baseline(session: Session, roles: Roles, cast: Cast, earlier: 
 
 async def carry_on(call: Call, params: Resume, given: Functions) -> Report:
     runs = Runs(call.app.store)
-    run_id = runs.find(params.run).id
+    run_id = runs.find(params.run_id).id
     with runs.owning(run_id):
         stored = runs.find(run_id)
         if stored.report:

@@ -16,7 +16,7 @@ POLL_SECONDS, MOST_POLLS = 0.05, 200
 
 @attrs.frozen
 class Which:
-    run: str = param("A run, or a scenario for its latest run.", positional=True)
+    run_id: str = param("A run, or a scenario for its latest run.", positional=True)
 
 
 async def pause(params: Which, call: Call) -> Status:
@@ -30,9 +30,9 @@ async def cancel(params: Which, call: Call) -> Status:
 
 async def _stop(params: Which, call: Call, state: Literal["paused", "canceled"]) -> Status:
     runs = Runs(call.app.store)
-    if not params.run:
+    if not params.run_id:
         raise InputError("Name the run.")
-    if (run := runs.find(params.run)).state in ("completed", "canceled"):
+    if (run := runs.find(params.run_id)).state in ("completed", "canceled"):
         raise InputError(f"{run.id} is {run.state} already.")
     runs.ask_to_stop(run, state)
     for _ in range(MOST_POLLS):

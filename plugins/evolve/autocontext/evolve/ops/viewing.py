@@ -22,7 +22,9 @@ UNPROVEN = "Unproven: this context has not won on sealed rows."
 
 @attrs.frozen
 class Which:
-    run: str = param("A run, or a scenario for its latest run. If not given, the latest of all.", "", positional=True)
+    run_id: str = param(
+        "A run, or a scenario for its latest run. If not given, the latest of all.", "", positional=True
+    )
 
 
 @attrs.frozen
@@ -118,13 +120,13 @@ async def list_runs(params: ListRuns, call: Call) -> RunList:
 
 async def status(params: Which, call: Call) -> Status:
     """A run is running, interrupted, paused, canceled, failed or completed."""
-    return status_of(call, Runs(call.app.store).find(params.run))
+    return status_of(call, Runs(call.app.store).find(params.run_id))
 
 
 async def show(params: Show, call: Call) -> Shown:
     runs = Runs(call.app.store)
-    run = runs.find(params.run)
-    if params.best and params.run == run.scenario:
+    run = runs.find(params.run_id)
+    if params.best and params.run_id == run.scenario:
         run = runs.last(run.scenario, PRODUCTION) or run
         bundle = Library(call.app, run.scenario, run.environment).active() or best_of(call, run)
     else:
@@ -141,14 +143,14 @@ async def show(params: Show, call: Call) -> Shown:
 async def lineage(params: Which, call: Call) -> Tree:
     """Names the best context, its ancestry, the stagnant branches, and the frontier of score against cost."""
     runs = Runs(call.app.store)
-    run = runs.find(params.run)
+    run = runs.find(params.run_id)
     return Tree.of(run.id, Lineage(runs.start(run), runs.generations(run)))
 
 
 async def watch(params: Which, call: Call) -> Status:
     """Stopping this leaves the run going."""
     runs = Runs(call.app.store)
-    run, shown = runs.find(params.run), 0
+    run, shown = runs.find(params.run_id), 0
     while True:
         for generation in runs.generations(run, after=shown):
             call.listener.say(str(generation))

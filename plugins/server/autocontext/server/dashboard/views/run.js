@@ -8,7 +8,7 @@ const { action, badge, card, count, empty, h, percent, table, tile, whole } = ui
 const LATEST_SHOWN = 200;
 
 export async function run(id, tab = "overview", generation) {
-  const details = await call("get_run_details", { run: id });
+  const details = await call("get_run_details", { run_id: id });
   const status = details.run;
   const parts = { overview, lineage, changes, cases, selection, session: () => timeline({ run_id: status.run_id }) };
   const labels = { overview: "Overview", lineage: "Lineage", changes: "Context diff", cases: "Cases", selection: "Context selection" };
@@ -27,10 +27,10 @@ function verdictOf({ headline, report, finalist, finalist_state: state }) {
   return report?.verdict === "promoted" && finalist && state !== "active" ? `It won on sealed rows, and is no longer active: its state is ${state}.` : headline;
 }
 
-function controls({ run: { run_id: run, status, scenario, environment }, finalist, finalist_state: state, report }) {
-  const resume = action("Resume", async () => void (await start("resume_run", { run })), { primary: true });
-  const cancel = action("Cancel", () => call("cancel_run", { run }), { ask: "A cancelled run cannot be resumed." });
-  if (status === "running") return [action("Pause", () => call("pause_run", { run })), cancel];
+function controls({ run: { run_id, status, scenario, environment }, finalist, finalist_state: state, report }) {
+  const resume = action("Resume", async () => void (await start("resume_run", { run_id })), { primary: true });
+  const cancel = action("Cancel", () => call("cancel_run", { run_id }), { ask: "A cancelled run cannot be resumed." });
+  if (status === "running") return [action("Pause", () => call("pause_run", { run_id })), cancel];
   if (status !== "completed") return status !== "canceled" && [resume, cancel];
   return finalist && (state === "active" ? rollBack(finalist, scenario, environment) : state === "candidate" && report.verdict === "promoted" && promote(finalist, scenario, environment));
 }
@@ -97,7 +97,7 @@ function lineage({ lineage: tree, run: status }) {
 }
 
 async function changes(details, number) {
-  const one = number && (await call("get_generation_detail", { run: details.run.run_id, generation: Number(number) }));
+  const one = number && (await call("get_generation_detail", { run_id: details.run.run_id, generation: Number(number) }));
   const lines = (one || details).diff;
   const title = one ? `What generation ${number} changed` : "From the starting context to the best";
   return [lines.length ? card(title, ui.diff(lines)) : empty("Nothing was changed", "No edit is part of this."), one && ui.bullets("Why", one.analysis)];
