@@ -99,3 +99,8 @@ def test_a_scope_shares_its_files():
 )
 def test_two_stars_stand_for_any_number_of_folders(pattern, covered, free):
     assert list(filter(matches_any([pattern]), [*covered, free])) == covered
+
+
+def test_brackets_may_be_part_of_a_name():
+    paths = ["app/[id]/page.tsx", "app/[...slug]/a.tsx", "lib/x.c", "app/other/page.tsx"]
+    assert list(filter(matches_any(["app/[id]/page.tsx", "[...slug]", "*.[ch]"]), paths)) == paths[:3]

@@ -17,7 +17,7 @@ from autocontext.files import read_text, write_atomically
 from autocontext.missions import EXPERIMENT_FILES, Reading, compare
 from autocontext.operations import Call
 from autocontext.records import digest, dumps, loads
-from autocontext.workspace import Finished, Git, Limits, matches_any, run_process
+from autocontext.workspace import Finished, Git, Limits, finds_any, matches_any, run_process
 
 REFS = "refs/autoresearch"
 
@@ -117,7 +117,7 @@ class Desk:
                 raise InputError(f"{pattern} is outside the repository, {self.git.folder}.")
 
     def has(self, pattern: str) -> bool:
-        return any(self.git.folder.glob(self.rooted([pattern])[0].lstrip("/")))
+        return finds_any(self.git.folder, self.rooted([pattern])[0].lstrip("/"))
 
     def is_experiments(self, path: str) -> bool:
         return not matches_any(EXPERIMENT_FILES)(path) and (not self.scope or matches_any(self.scope)(path))

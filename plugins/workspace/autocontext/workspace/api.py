@@ -1,7 +1,7 @@
 from autocontext.workspace.files import RemoteFiles
 from autocontext.workspace.git import Git
 from autocontext.workspace.grants import CommandGrant
-from autocontext.workspace.paths import SECRETS, RefusedError, matches_any
+from autocontext.workspace.paths import SECRETS, RefusedError, finds_any, matches_any
 from autocontext.workspace.processes import Finished, Limits, Process, run_process
 from autocontext.workspace.remote import E2BSandbox, SshSandbox, VercelSandbox
 from autocontext.workspace.sandboxes import DockerSandbox, LocalSandbox, Place, Sandbox, SandboxError, Unconfined
@@ -30,6 +30,7 @@ __all__ = [
     "Workspace",
     "Worktree",
     "checked_out",
+    "finds_any",
     "local_workspace",
     "matches_any",
     "memory_workspace",

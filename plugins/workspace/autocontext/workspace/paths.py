@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from fnmatch import translate
 from functools import cached_property
+from glob import iglob
 from itertools import product
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import attrs
 
@@ -63,6 +64,12 @@ def matches_any(patterns: Iterable[str]) -> Callable[[str], bool]:
     return lambda path: _matches(PurePosixPath(path), *compiled)
 
 
+def finds_any(folder: Path, pattern: str, *, deep: bool = True) -> bool:
+    """Only if `deep` does `**` walk the whole tree."""
+    found = (iglob(one, root_dir=folder, recursive=deep, include_hidden=True) for one in _readings(pattern))  # noqa: PTH207
+    return any(map(any, found))
+
+
 def _compiled(patterns: Iterable[str]) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """Whatever the case, since many file systems ignore it."""
     bare = [one for pattern in patterns for one in _spellings(pattern.removesuffix("/**").rstrip("/"))]
@@ -78,7 +85,13 @@ def _compiled(patterns: Iterable[str]) -> tuple[re.Pattern[str], re.Pattern[str]
 def _spellings(pattern: str) -> set[str]:
     """`**/` may stand for no folder at all, which `fnmatch` does not know."""
     first, *rest = pattern.split("**/", MOST_GLOBSTARS)
-    return {first + "".join(tail) for tail in product(*((part, f"*/{part}") for part in rest))}
+    tails = product(*((part, f"*/{part}") for part in rest))
+    return {reading for tail in tails for reading in _readings(first + "".join(tail))}
+
+
+def _readings(pattern: str) -> set[str]:
+    """Brackets may be a choice of letters, or part of a name, as in app/[id]/page.tsx."""
+    return {pattern, pattern.replace("[", "[[]")}
 
 
 def _matches(path: PurePosixPath, names: re.Pattern[str], rooted: re.Pattern[str]) -> bool:
