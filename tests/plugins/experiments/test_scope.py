@@ -23,6 +23,7 @@ def scope_of(kit):
         HEADING + "<!-- - `b.py` -->\n\n* `a.py`\n\n  More on it.\n\n- `src/*`\n\n---\n# Notes",
         "## 3. Files\xa0in  Scope:\n1. **`a.py`** is slow\n2. [`src/*`](src)",
         HEADING + "- **a.py**: slow\n- src/* - the rest",
+        HEADING + "- `a.py`: don't change its API, or `parse()`\n- `src/*` has a read-only cache",
         "## Scope\n- `a.py`, and `src/*`: both",
         "## Scope\nSpeed.\n\nFiles in scope\n---\n- `a.py`,\n  `src/*`",
         "### **Files in scope**\n| File | Why |\n|---|---|\n| `a.py` | x |\n| `src/*` | y |\n### Off limits\n- b.py",
@@ -49,6 +50,10 @@ def test_descriptions_neither_add_to_the_list_nor_end_it(scope_of, text):
         ("- a.py, b.py", 2, "whether b.py"),
         ("- `a.py`\n- `tests/`: don't touch", 3, "must not be"),
         ("- tests/ (read-only)", 2, "must not be"),
+        ("- `a.py` (do **not**\n  edit)", 2, "must not be"),
+        ("- `src/` except `*_pb2.py`", 2, "must not be"),
+        ("- `src/`\n- `!src/gen/`", 3, "must not be"),
+        ("- tests must pass", 2, "in backticks"),
         ("- ` `", 2, "in backticks"),
         ("-\n  - `b.py`", 2, "in backticks"),
         ("- `src/`\n  - `c.py`", 3, "whether c.py"),
@@ -66,3 +71,9 @@ def test_a_label_that_is_no_heading_is_not_taken_for_no_scope(scope_of):
     assert scope_of("# Goal\n## Out of scope\n- `a.py`") == scope_of(f"{HEADING}\n## Notes\nText") == []
     with pytest.raises(InputError, match=r"line 2 .*not read as a heading"):
         scope_of("# Goal\n**Files in scope:**\n- `a.py`")
+
+
+def test_a_bare_name_is_a_path_if_it_stands_apart_and_exists(kit, scope_of):
+    kit.write("app/[id]/page.tsx", "")
+    listed = scope_of(HEADING + "- src\n- tests — all\n- app/[id]/page.tsx is slow")
+    assert listed == ["src", "tests", "app/[id]/page.tsx"]

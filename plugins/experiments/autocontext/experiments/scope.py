@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from glob import iglob
 from itertools import takewhile
 from pathlib import Path
 from posixpath import dirname, isabs, join, normpath
@@ -14,14 +13,18 @@ from markdown_it.tree import SyntaxTreeNode as Node
 
 from autocontext.errors import InputError
 from autocontext.text import one_line
+from autocontext.workspace import finds_any
 
 _TITLE = re.compile(r"(?i)[\W\d_]*files?[\s-]+in[\s-]+scope")
 _SHORT_TITLE = re.compile(r"(?i)[\W\d_]*(?:in[\s-]+)?scope(?:\s+files)?[\W_]*$")
 _BETWEEN_PATHS = re.compile(r",|(?:, ?)?(?:and|&)")
-_BARE_PATH = re.compile(r"(\*\*)?(?P<path>[\w.*/-]*[./][\w.*/-]*?)(?(1)\*\*)(?=[\s:,]|$)")
+_BARE_PATH = re.compile(r"(\*\*)?(?P<path>[\w.*/\[\]-]+?)(?(1)\*\*)(?:(?P<apart>\s*(?:[:(—–]|- |$))|[\s,])")  # noqa: RUF001
 _FORBIDDING = re.compile(
-    r"(?i)(?:\bnot|n.t|\bnever)(?: be)? (?:touch|edit|modif|chang)|\b(?:off.limits|read.only|out of scope|hands.off)"
+    r"(?i)(?:\bnot|n.t|\bnever)(?: be)? (?:touch|edit|modif|chang)\w*(?: it| this| these| them)?(?! ?[\w`])"
+    r"|\b(?:off.limits|out of scope|hands.off|leave (?:it )?alone|reference only)|\bread.only(?! ?\w)"
+    r"|(?:\bexcept|\bexcluding|\bbut not)(?: for)? `|`!"
 )
+"""Plain ways to take back an entry, or part of one. "Do not change its API" is none."""
 _COMMENT = re.compile(r"(?s)<!--(?:(?!-->).)*-->\s*")
 
 
@@ -99,7 +102,7 @@ class Manifest:
                 break
         if not (paths := paths or self._bare_path(entry)):
             raise self._refusal(_span(entry).start, "begin each entry of the scope with a path in backticks: `src/`")
-        if any(_FORBIDDING.search(node.content) for node in entry.walk() if node.type == "text"):
+        if _FORBIDDING.search(_plain(entry)):
             raise self._refusal(
                 _span(entry).start, "every path listed here may be changed. Put what must not be in another section."
             )
@@ -109,10 +112,12 @@ class Manifest:
         """Without backticks, only the file's being there shows that it is one."""
         opening = (block.children[0].content for block in entry.children[:1] if block.type in ("paragraph", "td"))
         word = _BARE_PATH.match(next(opening, ""))
-        return [word["path"]] if word and any(map(str.isalnum, word["path"])) and self._exists(word["path"]) else []
+        if not (word and (word["apart"] is not None or re.search("[./]", word["path"]))):
+            return []  # In "tests must pass", the first word is no path.
+        return [word["path"]] if any(map(str.isalnum, word["path"])) and self._exists(word["path"]) else []
 
     def _exists(self, pattern: str) -> bool:
-        return any(iglob(pattern, root_dir=self.folder))  # noqa: PTH207 - Path.glob would walk whole trees for `**`.
+        return finds_any(self.folder, pattern, deep=False)
 
     @cached_property
     def _lines(self) -> list[str]:
@@ -133,10 +138,16 @@ def _names_in(entry: Node) -> Iterator[tuple[int, str]]:
     for inline in (node for node in entry.walk() if node.type == "inline"):
         quoted = [node.content.strip() for node in inline.walk() if node.type == "code_inline"]
         prose = " ".join(node.content for node in inline.walk() if node.type == "text")
-        words = (word.rstrip(".") for word in re.findall(r"[\w.*/-]+", prose))
+        words = (word.rstrip(".") for word in re.findall(r"[\w.*/-][\w.*/\[\]-]*", prose))
         for name in (*quoted, *(word for word in words if "." in word or "/" in word)):
             if any(map(str.isalnum, name)) and not isabs(name):
                 yield _span(inline).start, name
+
+
+def _plain(entry: Node) -> str:
+    """Its text, without emphasis or line breaks."""
+    inlines = (node.content.replace("*", "").replace("_", "") for node in entry.walk() if node.type == "inline")
+    return " ".join(". ".join(inlines).split())
 
 
 def _span(node: Node) -> range:
