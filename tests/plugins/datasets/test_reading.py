@@ -75,7 +75,6 @@ def test_files_as_people_save_them(kit, name):
         ("a.csv", "", "is empty"),
         ("a.csv", "input,expected\n", "no usable rows"),
         ("a.txt", "Where is it?\nOh, no\nBye", "line 1: cannot tell whether 'Where is it.' is the column's name"),
-        ("a.txt", "Hi\nBye\nRequest\nWell", "line 3: cannot tell whether 'Request'"),
         ("a.csv", "first,second\na,b\n", "which column is the input: 'first', 'second'"),
         ("a.csv", "question,context,answer\na,b,c\n", "--input-column"),
         ("a.csv", "text,label,answer\na,b,c\n", "--expected-column"),
@@ -178,17 +177,28 @@ def test_further_inputs_need_no_header(kit, text, inputs):
     assert [case.inputs["message"] for case in cases] == inputs
 
 
-@pytest.mark.parametrize(
-    ("text", "named"), [("input\nHi", []), ("March\n\nQuestion\nHi", []), ("blurb\nHi", ["blurb"])]
-)
+@pytest.mark.parametrize(("text", "named"), [("input\nHi", []), ("March\nQuestion\nHi", []), ("blurb\nHi", ["blurb"])])
 def test_a_single_column_is_headed_by_a_usual_name_or_a_given_one(kit, text, named):
     assert pairs(dataset(kit, "a.txt", text, named)) == [("Hi", None)]
 
 
-@pytest.mark.parametrize("text", ['["message", "Oh, no"]', '"message"\n"Oh, no"'])
+@pytest.mark.parametrize("text", ['["message", "Oh, no"]', '"message"\n"Oh, no"', '{"inputs": ["message", "Oh, no"]}'])
 def test_every_string_of_a_json_list_is_an_input(kit, text):
     found = Dataset.like(kit.write("a.json", text), Columns(("message",), "team"))
     assert [case.inputs for case in found.cases] == [{"message": "message"}, {"message": "Oh, no"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['{"input": ["a", "b"], "label": ["x", 1]}', '{"input": {"0": "a", "7": "b"}, "label": {"7": 1, "0": "x"}}'],
+)
+def test_json_may_hold_its_columns_as_pandas_writes_them(kit, text):
+    assert pairs(dataset(kit, "a.json", text)) == [("a", "x"), ("b", "1")]
+
+
+def test_json_columns_of_unequal_length_are_refused(kit):
+    with pytest.raises(InputError, match="not all of one length"):
+        dataset(kit, "a.json", '{"input": ["a", "b"], "label": ["x"]}')
 
 
 def test_a_sheet_of_inputs_needs_no_header_but_several_columns_do(kit):

@@ -24,7 +24,7 @@ def read_json(source: str, text: str, listed: str = "") -> Table:
             lists = {key: value for key, value in whole.items() if _is_rows(value) and not _is_chat(key, value)}
             if len(lists) > 1:
                 raise InputError(f"{source} holds several lists of rows ({', '.join(lists)}). Keep one in the file.")
-            whole = next(iter(lists.values()), whole)
+            whole = next(iter(lists.values()), None) or _transposed(source, whole, listed) or whole
         if isinstance(whole, list):
             documents = list(enumerate(whole, 1))
     if listed and not any(isinstance(found, dict) for _, found in documents):
@@ -79,6 +79,21 @@ def _documents(source: str, text: str) -> Iterator[tuple[int, object]]:
         except (RecursionError, ValueError, ArithmeticError) as error:
             raise InputError(f"{source}, line {line}: nested too deeply, or a number is too long.") from error
         yield line, document
+
+
+def _transposed(source: str, columns: Json, listed: str) -> list[Json]:
+    """The rows of an object that has only lists of values, or values by row number as pandas writes them."""
+    cells = [dict(enumerate(values)) if isinstance(values, list) else values for values in columns.values()]
+    if not (cells and all(map(_is_column, cells))):
+        return []
+    if any(column.keys() != cells[0].keys() for column in cells):
+        raise InputError(f"{source}: its columns ({one_line(', '.join(columns), 80)}) are not all of one length.")
+    names = [listed] if listed and len(cells) == 1 else list(columns)
+    return [{name: column[row] for name, column in zip(names, cells, strict=True)} for row in cells[0]]
+
+
+def _is_column(cells: object) -> bool:
+    return isinstance(cells, dict) and all(str(row).isdecimal() and not isinstance(cells[row], dict) for row in cells)
 
 
 def _is_rows(value: object) -> bool:

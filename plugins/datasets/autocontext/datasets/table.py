@@ -131,5 +131,5 @@ def from_grid(source: str, lines: Sequence[Line], wanted: Collection[str]) -> Ta
     # Where `total` is a value like any other, the last row is data too.
     if rows and _is_total(last := rows[-1][1]) and not any(cells[0] == last[0] != "" for _, cells in rows[:-1]):
         rows.pop()
-    doubtful = is_one_column(lines) and _list_header(lines, "input") != start
+    doubtful = is_one_column(lines) and column_key(header[-1]) not in INPUTS
     return Table(source, tuple(header[position] for position in named), rows, doubtful_header=header_line * doubtful)
