@@ -124,7 +124,8 @@ class Store:
     def _migrate(self, db: Database, schema: Migrations) -> None:
         known = {step.name for step in schema.pending(Database(memory=True, execute_plugins=False))}
         if any(step.name not in known for step in schema.applied(db)):
-            raise AutoctxError(f"{self.path} was written by a newer autoctx-{schema.name}. Upgrade to open it.")
+            plugin = schema.name.partition("_")[0]
+            raise AutoctxError(f"{self.path} was written by a newer autoctx-{plugin}. Upgrade to open it.")
         if schema.pending(db):
             with self._alone():
                 schema.apply(db)
