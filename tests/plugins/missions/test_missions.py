@@ -325,6 +325,8 @@ def test_the_last_calls_before_a_kill_count_against_the_ceiling(kit, stage, agen
     agent({"calc.py": FIXED})
     tight = "--max-cost", killed["cost_usd"] + 0.001
     kit.run("campaign", "run", "--id", campaign, *tight)
-    assert (run(kit, mission, *tight)["status"], len(server.requests)) == ("budget_exhausted", 2)
+    stopped = run(kit, mission, *tight)
+    assert (stopped["status"], len(server.requests)) == ("budget_exhausted", 2)
+    assert f"ceiling of ${tight[1]:g}." in stopped["reason"]
     done = run(kit, mission, "--max-cost", 1)
     assert (done["status"], done["calls"], done["unanswered"]) == ("completed", 4, 1)

@@ -263,10 +263,10 @@ def _out_of_time(mission: Mission) -> Ending:
 
 
 def purse_for(call: Call, name: str, usd: float, spent: Spending, outer: Job | None = None) -> Job:
-    """What is left of a ceiling. A call whose price is known only afterwards is counted between steps."""
+    """A ceiling, partly spent. A call whose price is known only afterwards is counted between steps."""
     job = Job(name, outer, is_flow=True)
     job.open_account(call, sys.maxsize, None)
     assert job.spending is not None
-    left = usd - (spent.cost_usd or 0)
-    job.spending.budget.ceiling = attrs.evolve(job.spending.budget.ceiling, usd=max(left, 0))
+    budget = job.spending.budget
+    budget.ceiling, budget.usd = attrs.evolve(budget.ceiling, usd=usd), spent.cost_usd or 0.0
     return job
