@@ -38,7 +38,10 @@ class Courier:
         return {}
 
     def again(self) -> tuple[str, Json] | None:
-        """The operation and arguments that go on from what an earlier attempt left in this project."""
+        """The operation and arguments that go on from what an earlier attempt left in this project.
+
+        Without them, a job that has begun is not attempted again until the user retries it.
+        """
         return None
 
     def stage(self) -> str:

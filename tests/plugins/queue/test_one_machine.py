@@ -53,6 +53,12 @@ def test_pruning_spares_other_projects(kit):
     assert (kit.json(*prune), kit.json(*prune, "--all-projects")) == ({"pruned": 0}, {"pruned": 1})
 
 
+def test_a_retry_names_a_ceiling_that_the_job_does_not_have(kit):
+    job = kit.json("queue", "meta", "--goal", "Less", "--measure", "true")["task_id"]
+    kit.json("queue", "cancel", job)
+    assert "no such ceiling as --max-calls" in kit.run("queue", "retry", job, "--max-calls", 5).stderr
+
+
 def test_an_address_that_could_be_misread_is_not_tried(kit):
     kit.setenv(AUTOCONTEXT_QUEUE_URL="postgresql://me:pa@127.0.0.1:1/secret@127.0.0.1:1/jobs")
     assert "%40" in kit.run("status").stderr
@@ -191,3 +197,49 @@ def test_cancelling_a_job_pauses_its_work_and_raises_no_alert(kit, stage, worker
     kit.json("queue", "retry", search)
     workers.work(apart=False)
     assert workers.result(search)["run_id"] == "search"
+
+
+@pytest.mark.slow
+def test_meta_goes_on_with_its_mission_when_handed_back_or_retried(kit, stage, workers):
+    def interrupt(task):
+        reached.release()
+        released.acquire(timeout=60)
+        return {"n.txt": "0"}
+
+    reached, released = threading.Semaphore(0), threading.Semaphore(0)
+    commit(kit, {"n.txt": "9", "bench.sh": "echo METRIC n=$(cat n.txt)"})
+    stage.edit({"n.txt": "5"}, interrupt, interrupt, {"n.txt": "3"})
+    job = workers.queue("meta", "--goal", "Less", "--measure", "sh bench.sh", "--max-steps", 4, "--sandbox", "none")
+    for cancelling in (False, True):
+        worker = workers.start("--drain", 0, apart=False)
+        assert reached.acquire(timeout=60)
+        if cancelling:
+            kit.json("queue", "cancel", job)
+        worker.terminate()
+        worker.wait(30)
+        released.release()
+    kit.json("queue", "retry", job, "--max-cost", 3)
+    workers.work(apart=False)
+    [mission] = kit.json("mission", "list")["missions"]
+    assert (mission["steps"], mission["kept"], workers.result(job)["best_metric"]) == (4, 2, 3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("ending", "cause"), [("await asyncio.sleep(60)", "worker was stopped"), ("1 / 0", "by zero")])
+def test_what_cannot_go_on_is_begun_again_only_by_a_retry(kit, workers, ending, cause):
+    handler = "import asyncio\nasync def handle(ctx):\n    with open('sent', 'a') as file: file.write('x')\n    {}"
+    kit.write(".autoctx/agents/mail.py", handler.format(ending))
+    job, sent = workers.queue("agent", "run", "mail"), kit.write("sent", "")
+    worker = workers.start("--once", "--drain", 0, apart=False)
+    eventually(sent.read_text)
+    if "sleep" in ending:
+        worker.terminate()
+    worker.wait(30)
+    workers.work(apart=False)
+    said = kit.run("wait", job, "--timeout", 30).stdout
+    assert (sent.read_text(), cause in said, "afresh" in said, "--max-calls" in said) == ("x", True, True, False)
+
+    kit.write(".autoctx/agents/mail.py", handler.format("return {}"))
+    kit.json("queue", "retry", job)
+    workers.work(apart=False)
+    assert (workers.result(job)["ok"], sent.read_text()) == (True, "xx")

@@ -6,12 +6,14 @@ from typing import Literal
 
 import attrs
 
+from autocontext.calls import current_crew
 from autocontext.errors import InputError
 from autocontext.missions.driver import Driver, llm_of
 from autocontext.missions.measuring import Measure
 from autocontext.missions.records import OVER, Mission, Missions, State, Step
 from autocontext.missions.starting import Budgeted, Working, new_mission
 from autocontext.operations import Call, Result, param
+from autocontext.records import digest
 from autocontext.text import aligned, count, one_line
 
 REASON_SHOWN = 800
@@ -202,11 +204,22 @@ async def resume(params: Run, call: Call) -> Status:
 async def meta(params: Meta, call: Call) -> Status:
     """An agent tries one change after another on a branch. Each is kept only if the checks pass and repeated
     measurements show a gain. It is a mission, so `mission` can pause it and go on with it."""
-    measure = Measure(params.measure, direction=params.direction)
-    mission = await new_mission(
-        call, params, params.workdir, goal=params.goal, checks=params.checks, scope=params.scope, measure=measure
-    )
-    return Status.of(Missions(call.app.store), await Driver(call, mission.id, params).run(), after_work=True)
+    missions, measure = Missions(call.app.store), Measure(params.measure, direction=params.direction)
+    # Every attempt at a queued job has the same account, and so the same mission.
+    if missions.has(id := f"mission-{digest(current_crew.get().account())[:8]}"):
+        missions.change(id, allowance=params.over())
+    else:
+        await new_mission(
+            call,
+            params,
+            params.workdir,
+            id=id,
+            goal=params.goal,
+            checks=params.checks,
+            scope=params.scope,
+            measure=measure,
+        )
+    return Status.of(missions, await Driver(call, id, params).run(), after_work=True)
 
 
 async def status(params: Which, call: Call) -> Status:

@@ -66,12 +66,20 @@ class Working(Budgeted):
 
 
 async def new_mission(
-    call: Call, params: Working, folder: Path | None, *, goal: str, scope: Iterable[str], name: str = "", **given: Any
+    call: Call,
+    params: Working,
+    folder: Path | None,
+    *,
+    goal: str,
+    scope: Iterable[str],
+    name: str = "",
+    id: str = "",
+    **given: Any,
 ) -> Mission:
     """`given` are further fields of a `Mission`. With no folder, it gets a repository of its own."""
     if not goal.strip():
         raise InputError("Say what is wanted, with --goal.")
-    id = f"mission-{secrets.token_hex(4)}"
+    id = id or f"mission-{secrets.token_hex(4)}"
     folder = (folder or await _new_repository(call, id)).resolve()
     git = await Git.around(folder)
     base, dirty, notes = await git.line("rev-parse", "HEAD"), await git.uncommitted(), []

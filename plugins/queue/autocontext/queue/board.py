@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from autocontext.errors import InputError
 from autocontext.queue.database import ACCOUNTS, CALLS, PARCELS, SEATS, VERSION, Database
-from autocontext.queue.parcels import AMENDMENTS
+from autocontext.queue.parcels import AMENDMENTS, BEGUN
 from autocontext.queue.records import JOBS, PARTS, UNFINISHED, Job, Order, Outcome, State
 from autocontext.records import Json, structure, unstructure
 
@@ -89,7 +89,14 @@ class Board:
         parts = self.jobs(workflow_id_prefix=f"{job_id}.", status=["ENQUEUED", "PENDING"])
         self.db.ask(lambda client: client.cancel_workflows([part.job_id for part in parts]))
 
+    def mark_begun(self, job_id: str) -> None:
+        self.db.put(PARCELS, job=job_id, kind=BEGUN, content=b"")
+
+    def has_begun(self, job_id: str) -> bool:
+        return self.parcel(job_id, BEGUN) is not None
+
     def retry(self, job_id: str) -> None:
+        self.db.run(PARCELS.delete().where(PARCELS.c.job == job_id, PARCELS.c.kind == BEGUN))
         queue = PARTS if "." in job_id else JOBS
         self.db.ask(lambda client: client.rewind_workflow(job_id, queue_name=queue))
 

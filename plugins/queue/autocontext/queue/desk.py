@@ -23,6 +23,7 @@ from autocontext.queue.board import Board
 from autocontext.queue.database import PARCELS
 from autocontext.queue.performing import courier_of, paths_in, with_paths
 from autocontext.queue.records import UNFINISHED, Job, Order, Outcome, Places, absolute, queue_url
+from autocontext.queue.repeating import GOING_ON
 from autocontext.queue.sharing import recall
 from autocontext.records import Json, dumps, loads, structure
 from autocontext.redaction import without_secrets
@@ -32,7 +33,6 @@ from autocontext.travel import Luggage
 
 SCHEMA = Migrations("queue")
 AT_ONCE = 500
-GOING_ON = ("resume", "mission run", "mission resume", "campaign run")
 
 
 @SCHEMA()
@@ -76,8 +76,10 @@ class Desk:
 
     def amend(self, job_id: str, changes: Json) -> None:
         order = self.board.find(job_id).order
-        arguments = self.board.arguments(order) | changes
-        self.call.app.operation(order.operation).checked(arguments, self.call.app, local=True)
+        operation, arguments = self.call.app.operation(order.operation), self.board.arguments(order) | changes
+        for name in sorted(changes.keys() - attrs.fields_dict(operation.params).keys()):
+            raise InputError(f"{job_id} ({order.operation}) has no such ceiling as --{name.replace('_', '-')}.")
+        operation.checked(arguments, self.call.app, local=True)
         self.board.db.put(PARCELS, job=job_id, kind=parcels.AMENDMENTS, content=dumps(arguments).encode())
 
     def require_no_stored_ceiling(self, job_id: str) -> None:

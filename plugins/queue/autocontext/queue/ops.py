@@ -12,6 +12,7 @@ from autocontext import Op
 from autocontext.errors import InputError
 from autocontext.operations import Call, Nothing, Operation, Result, param
 from autocontext.queue.records import UNFINISHED, Job, State, own_queue, queue_url
+from autocontext.queue.repeating import NOT_AGAIN
 from autocontext.records import Json
 from autocontext.store import now
 from autocontext.text import aligned, count, one_line
@@ -94,7 +95,7 @@ class Task(Result):
 
     def render(self) -> str:
         following = {"pending": "wait", "running": "wait", "failed": "queue retry"}.get(self.status)
-        higher = " --max-calls N --max-cost USD" * ("ceiling" in self.error)
+        higher = " --max-calls N --max-cost USD" * ("ceiling" in self.error.removesuffix(NOT_AGAIN))
         higher += " --no-max-cost" * ("--max-cost cannot be kept. Use --max-calls" in self.error)
         lines = [
             ("Job", f"{self.task_id} ({self.operation})"),
@@ -195,7 +196,7 @@ async def cancel(params: Which, call: Call) -> Task:
 
 
 async def retry(params: Again, call: Call) -> Task:
-    """The calls that it has made are not paid for again."""
+    """One that can go on does not pay for its calls again. Any other starts afresh, with a new ceiling."""
     if params.no_max_cost and params.max_cost is not None:
         raise InputError("Give --max-cost or --no-max-cost, not both.")
     if (state := (await result(params, call)).status) not in ("failed", "canceled"):

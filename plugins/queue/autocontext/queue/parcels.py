@@ -17,6 +17,8 @@ from autocontext.settings import PROJECT_FILE
 from autocontext.travel import Luggage
 
 OUTWARD, CHECKPOINT, HOMEWARD, AMENDMENTS = "outward", "checkpoint", "homeward", "amendments"
+BEGUN = "begun"
+"""An empty one, which marks a job that cannot be attempted again."""
 MOST_BYTES = 500_000_000
 _NEVER_PACKED = (".git", "__pycache__", "node_modules", ".venv")
 

@@ -22,6 +22,7 @@ from autocontext.queue import parcels
 from autocontext.queue.board import Board
 from autocontext.queue.database import PARCELS
 from autocontext.queue.records import Order, Outcome, moved
+from autocontext.queue.repeating import NOT_AGAIN, BegunError, starts_over
 from autocontext.queue.sharing import PartDone, Workforce, recall
 from autocontext.records import Json, unstructure
 from autocontext.redaction import without_secrets
@@ -79,7 +80,12 @@ class Attempt:
             await courier.arrive(partial(moved, under))
         if order.browser_url:
             arguments["reference"] = "\n\n".join(filter(None, (arguments.get("reference"), await self._page())))
-        name, arguments = courier.again() or (order.operation, arguments)
+        if not ((again := courier.again()) or order.part):
+            if self.board.has_begun(order.id):
+                raise BegunError(NOT_AGAIN)
+            if starts_over(order):
+                self.board.mark_begun(order.id)
+        name, arguments = again or (order.operation, arguments)
         saving = asyncio.create_task(self._save_now_and_then(courier, under))
         try:
             result = await app.operation(name).perform(arguments, call)

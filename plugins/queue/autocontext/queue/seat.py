@@ -25,6 +25,7 @@ from autocontext.queue.board import MOST_TAKEOVERS, STALE_SECONDS, WORKFLOW, Boa
 from autocontext.queue.database import NAME, SEATS, VERSION, Database
 from autocontext.queue.performing import Attempt
 from autocontext.queue.records import JOBS, PARTS, Order, Outcome, Shift
+from autocontext.queue.repeating import UNTIL_A_RUN_BEGINS, BegunError
 from autocontext.queue.sharing import PartFailedError
 from autocontext.records import Json, structure, unstructure
 from autocontext.redaction import redact
@@ -41,6 +42,7 @@ PAUSES = {"pause": "run_id", "mission pause": "id"}
 @attrs.define
 class _Assignment(Listener):
     order: Order
+    board: Board
     outcome: Future[Outcome] = attrs.Factory(Future)
     activity: str = ""
     task: asyncio.Task[Outcome] | None = None
@@ -49,6 +51,8 @@ class _Assignment(Listener):
 
     def began(self, subject: str) -> None:
         self.subjects.append(subject)
+        if self.order.operation in UNTIL_A_RUN_BEGINS:
+            self.board.mark_begun(self.order.id)
 
     def progress(self, done: int, total: int, activity: str) -> None:
         self.activity = f"{activity}, {done:,} of {total:,}"
@@ -93,7 +97,7 @@ class Seat:
     def _launch(self) -> None:
         @DBOS.step()
         def perform(order: Json) -> Json:
-            assignment = _Assignment(structure(order, Order))
+            assignment = _Assignment(structure(order, Order), self._board)
             self._handed[PARTS if assignment.order.part else JOBS].put(assignment)
             return dict(unstructure(assignment.outcome.result()))
 
@@ -150,12 +154,15 @@ class Seat:
     async def _attempts(self, assignment: _Assignment) -> Outcome:
         assignment.task = asyncio.current_task()
         attempt = Attempt(self._app, self._board, assignment.order, assignment, self._shift.rate_limit, self._help_out)
+        failure = ""
         for number in range(ATTEMPTS):
             await asyncio.sleep(number)
             try:
                 return await attempt.run()
             except InputError, BudgetError, PartFailedError:
                 raise
+            except BegunError as error:
+                raise AutoctxError(f"{failure or 'Its worker was stopped or lost.'}\n{error}") from None
             except FOREIGN_FAILURES as error:
                 if getattr(error, "exit_code", 0) == 1 or _is_refusal(error):  # With 1, someone has stopped its run.
                     raise
