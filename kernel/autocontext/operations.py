@@ -12,7 +12,7 @@ import attrs
 from autocontext.errors import AutoctxError, InputError, PluginError, remedy
 from autocontext.hooks import Op
 from autocontext.plugins import Plugins, describe
-from autocontext.records import Json, schema_of, structure
+from autocontext.records import Json, schema_of, structure, unstructure
 
 if TYPE_CHECKING:
     from autocontext.app import App
@@ -65,8 +65,8 @@ class Result:
     __slots__ = ()
 
     def render(self) -> str:
-        """The result as a person reads it."""
-        raise NotImplementedError
+        """The result as a person reads it. One that is meant for programs may leave this as JSON."""
+        return json.dumps(unstructure(self), indent=2, ensure_ascii=False)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """For notebooks."""

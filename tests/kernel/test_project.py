@@ -2,12 +2,14 @@ import asyncio
 import json
 import sqlite3
 
+import attrs
 import pytest
 from sqlite_utils import Migrations
 
 from autocontext.app import App, block
 from autocontext.errors import AutoctxError, InputError
 from autocontext.files import read_text
+from autocontext.operations import Result
 
 
 def schema(*steps):
@@ -79,3 +81,8 @@ def test_blocking_calls_work_inside_a_running_loop():
         return block(lambda: asyncio.sleep(0, "done"))
 
     assert asyncio.run(notebook_cell()) == "done"
+
+
+def test_a_result_with_no_rendering_of_its_own_is_shown_as_json():
+    counted = attrs.make_class("Counted", ["rows"], bases=(Result,))
+    assert json.loads(counted(3).render()) == {"rows": 3}
