@@ -139,3 +139,14 @@ def test_apply_answers_every_line_of_a_plain_list(kit, provider):
     answers = kit.json("apply", "depots", "--data", "list.txt")
     assert (answers["lines"], answers["outputs"]) == ([1, 2, 4], ["south", "east", "south"])
     assert "no header" in answers["notes"][0]
+
+
+def test_after_a_rollback_no_report_says_active_and_live_still_exports_what_was_approved(kit, provider):
+    [winner] = kit.json("candidate", "list", "--state", "active")["candidates"]
+    proven = kit.run("export", "depots").stdout
+    kit.json("promotion", "apply", winner["id"], "--to", "active", "--env", "live")
+    assert "is now active" in kit.run("show").stdout
+    kit.json("candidate", "rollback", winner["id"])
+    assert all("was active until" in kit.run(*words).stdout for words in (["show"], ["analyze", "depots"]))
+    assert kit.run("export", "depots", "--env", "live").stdout == proven != kit.run("export", "depots").stdout
+    assert "Nothing of depots is active in staging" in kit.run("export", "depots", "--env", "staging").stderr

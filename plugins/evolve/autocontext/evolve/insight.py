@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from autocontext.analysis import Subject
 from autocontext.app import App
 from autocontext.errors import InputError
-from autocontext.evolve.report import STOPS
+from autocontext.evolve.report import STOPS, in_hindsight
 from autocontext.evolve.runs import Runs
 from autocontext.knowledge import Shelf
 from autocontext.promotion import Registry
@@ -31,7 +31,7 @@ def subject(app: App, name: str) -> Subject:
     }
     return Subject(
         id=run.id,
-        headline=report.headline,
+        headline=in_hindsight(report.headline, superseded=runs.is_superseded(run)),
         settings={
             "scenario": run.scenario,
             "model": report.model,

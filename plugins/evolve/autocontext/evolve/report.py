@@ -28,7 +28,13 @@ STOPS = {
     "iterations": "that many were asked for",
     "given": "the candidate was given",
 }
+_ACTIVE, _SUPERSEDED = "is now active", "was active until it was replaced or rolled back"
 RunVerdict = Literal[Verdict, "vetoed", "kept"]
+
+
+def in_hindsight(said: str, *, superseded: bool) -> str:
+    """A report's words, as they hold today."""
+    return said.replace(_ACTIVE, _SUPERSEDED, 1) if superseded else said
 
 
 @attrs.frozen
@@ -129,11 +135,9 @@ class Report(Result):
         if self.margin is not None and self.verdict != "worse":
             return self._economy(f"{100 * self.margin:g} points")
         if self.verdict == "promoted":
-            return "Promoted: the new context is better on rows the search never saw, and is now active."
+            return f"Promoted: the new context is better on rows the search never saw, and {_ACTIVE}."
         if self.verdict == "kept":
-            return (
-                "Kept: the round that the judge liked best is now active. One task has no unseen rows to prove it on."
-            )
+            return f"Kept: the round that the judge liked best {_ACTIVE}. One task has no unseen rows to prove it on."
         if self.verdict == "worse":
             return "Worse: the best candidate lost on rows the search never saw. The active context is unchanged."
         if self.measured_on == "search" and not self.generations:
@@ -144,7 +148,7 @@ class Report(Result):
 
     def _economy(self, margin: str) -> str:
         if self.verdict == "promoted":
-            return f"Promoted: on rows the search never saw, it loses less than {margin}, and is now active."
+            return f"Promoted: on rows the search never saw, it loses less than {margin}, and {_ACTIVE}."
         if self.measured_on == "search":
             return "Unchanged: nothing was found that could be removed without loss."
         return f"Not shown as good: it could lose more than {margin}. The active context is unchanged."

@@ -16,6 +16,7 @@ from autocontext.evolve.job import Job, Recipe
 from autocontext.evolve.proof import Change
 from autocontext.evolve.report import Report
 from autocontext.knowledge import TRIAL
+from autocontext.promotion import Registry
 from autocontext.records import dumps, loads
 from autocontext.scenario import Case
 from autocontext.store import Store, now
@@ -125,11 +126,17 @@ class Runs:
         """A run by its id, a scenario's latest run, or with no name the latest of all."""
         if run := self.get(name) or (name and self.last(name)) or next(iter(self.latest(name, 1)), None):
             return run
+        if name.startswith(("mission-", "campaign-")):
+            raise InputError(f"{name} is no run. See: autoctx {name.partition('-')[0]} status {name}")
         raise InputError(
             f"There is no run or scenario called {name!r} among those that have run. `autoctx list` shows them."
             if name
             else "There are no runs here yet. Start one with `autoctx solve`."
         )
+
+    def is_superseded(self, run: Run) -> bool:
+        made_active = bool(run.report and run.report.verdict in ("promoted", "kept"))
+        return made_active and Registry(self.store).get(run.finalist).state != "active"
 
     def latest(self, scenario: str, limit: int, before: str = "") -> list[Run]:
         conditions = {"scenario = ?": scenario, "rowid < (SELECT rowid FROM evolve_runs WHERE id = ?)": before}

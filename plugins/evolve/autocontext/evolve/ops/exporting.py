@@ -45,6 +45,7 @@ _TASK_KEYS = ("task_prompt", "judge_rubric", "output_format", "reference_context
 class Export:
     run_id: str = param("A run for its best context, or a scenario for its active one.", "", positional=True)
     scenario: str = param("The scenario, as an option.", "", metavar="NAME")
+    env: str = param("The environment whose active context it is, if not production.", "", metavar="TAG")
     format: Format | None = param("If not given: a bundle for what `solve` made, and otherwise a package.", None)
     output: Path | None = param("Write to this file, not to stdout.", None, flags=("-o", "--output"), local_only=True)
     force: bool = param("Replace that file even if it is not an earlier export.", False, local_only=True)
@@ -79,7 +80,9 @@ async def export(params: Export, call: Call) -> Exported:
     name = scenario_named(call, params.run_id or params.scenario)
     runs = Runs(call.app.store)
     run = runs.get(name) or runs.last(name, PRODUCTION) or runs.find(name)
-    bundle = best_of(call, run) if run.id == name else Shelf(Registry(call.app.store)).active(run.scenario)
+    if params.env and run.id == name:
+        raise InputError(f"--env goes with a scenario, not a run: autoctx export {run.scenario} --env {params.env}")
+    bundle = best_of(call, run) if run.id == name else Shelf(Registry(call.app.store)).active(run.scenario, params.env)
     task, form = bundle.task, params.format or ("package" if bundle.task.kind else "bundle")
     writers: dict[Format, Callable[[], str]] = {
         "bundle": bundle.dumps,

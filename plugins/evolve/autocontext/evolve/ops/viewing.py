@@ -7,7 +7,7 @@ import attrs
 from autocontext.calls import Bill, SqliteLedger
 from autocontext.errors import InputError
 from autocontext.evolve.lineage import Lineage
-from autocontext.evolve.report import STAND_IN_NOTE, Report, RunVerdict
+from autocontext.evolve.report import STAND_IN_NOTE, Report, RunVerdict, in_hindsight
 from autocontext.evolve.runs import Run, Runs, State
 from autocontext.evolve.tree import Tree
 from autocontext.knowledge import STAND_IN, Bundle, Library, Shelf, playbook
@@ -102,12 +102,15 @@ class Shown(Result):
     """The best context as Markdown, if it was asked for."""
     proven: bool
     runtime_session: Summary | None
+    superseded: bool
+    """What it made active no longer is."""
 
     def render(self) -> str:
         if self.best is not None:
             return f"{'Proven on sealed rows.' if self.proven else UNPROVEN}\n\n{self.best}"
         session = [f"Session  {self.runtime_session}"] if self.report and self.runtime_session else []
-        return "\n".join([*self.generations, "", (self.report or self.run).render(), *session]).strip()
+        summary = in_hindsight((self.report or self.run).render(), superseded=self.superseded)
+        return "\n".join([*self.generations, "", summary, *session]).strip()
 
 
 async def list_runs(params: ListRuns, call: Call) -> RunList:
@@ -134,10 +137,10 @@ async def show(params: Show, call: Call) -> Shown:
     best = playbook(bundle.context) if params.best else None
     if params.best and run.environment == STAND_IN:
         call.listener.say(STAND_IN_NOTE)
-    if run.report and run.report.verdict == "promoted" and Registry(call.app.store).get(run.finalist).state != "active":
+    if (superseded := runs.is_superseded(run)) and params.best and params.run_id != run.scenario:
         call.listener.say("What this run promoted has since been replaced or rolled back.")
     now, generations = status_of(call, run), tuple(map(str, runs.generations(run)))
-    return Shown(now, generations, run.report, best, bundle.proven, now.runtime_session)
+    return Shown(now, generations, run.report, best, bundle.proven, now.runtime_session, superseded)
 
 
 async def lineage(params: Which, call: Call) -> Tree:
