@@ -3,7 +3,7 @@
 import errno
 
 _FREE_SPACE = " Free some space, and try again."
-_NEEDS_ACCESS = " If that is where runs are kept, AUTOCONTEXT_RUNS_ROOT can name another place."
+_NEEDS_ACCESS = " Choose a place that you may use. For runs, AUTOCONTEXT_RUNS_ROOT names one."
 _RESTORE = " Restore a backup, try sqlite3's .recover, or move it aside to start afresh."
 _REMEDIES: dict[object, str] = {
     **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, "SQLITE_FULL"), _FREE_SPACE),

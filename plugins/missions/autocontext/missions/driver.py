@@ -97,7 +97,7 @@ class Driver:
         try:
             while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
                 mission = self._till.save()
-                doing = f"{mission.name}, {count(mission.spent.calls, 'call')}"
+                doing = f"{one_line(mission.name, 40)}, {count(mission.spent.calls, 'call')}, step"
                 self.call.listener.progress(mission.spent.steps, mission.allowance.max_steps, doing)
                 if mission.state != "running":
                     return mission.state, mission.reason

@@ -28,7 +28,8 @@ async def by_checks(bench: Bench, commit: str, standing: Verdict | None) -> Verd
     results = {name: await bench.run(command) for name, command in bench.mission.checks.items()}
     for name, ended in results.items():
         if commit == bench.tip and could_not_start(ended):
-            raise InputError(f"The {name} command cannot start, and no edit would mend that. {told(ended)}")
+            advice = "Install it in the repository's .venv or on PATH, or give its folder as --readable."
+            raise InputError(f"The {name} command cannot start, and no edit would mend that. {advice}\n{told(ended)}")
     faults = [f"The {name} command failed:\n{told(ended)}" for name, ended in results.items() if failed(ended)]
     passed = len(results) - len(faults)
     keep = standing is None or passed >= standing.passed

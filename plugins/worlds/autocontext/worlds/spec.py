@@ -147,7 +147,8 @@ class Mechanics:
 
     def __attrs_post_init__(self) -> None:
         if unknown := {name for rule in self.rules for name in rule.set} - self.state.keys():
-            raise SpecError(f"{min(unknown)} is set, but is not in `state`")
+            advice = ". In YAML, put quotes around an expression that has a comma" * (")" in min(unknown))
+            raise SpecError(f"{min(unknown)} is set, but is not in `state`{advice}")
         if len(self.expressions) > MOST_EXPRESSIONS:
             raise SpecError(f"it may have {MOST_EXPRESSIONS:,} expressions at most")
 
