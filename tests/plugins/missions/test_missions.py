@@ -13,6 +13,7 @@ import pytest
 
 from autocontext.missions import MetaAgent
 from tests.repositories import BROKEN, FAST, FIXED, SLOW, commit, git, make_dirty
+from tests.server import failure
 from tests.stage import call
 
 UNCONFINED = ("--sandbox", "none")
@@ -330,3 +331,13 @@ def test_the_last_calls_before_a_kill_count_against_the_ceiling(kit, stage, agen
     assert f"ceiling of ${tight[1]:g}." in stopped["reason"]
     done = run(kit, mission, "--max-cost", 1)
     assert (done["status"], done["calls"], done["unanswered"]) == ("completed", 4, 1)
+
+
+@pytest.mark.parametrize("limit", ["--max-iterations", "--max-steps"])
+def test_a_mission_whose_calls_are_all_refused_fails_and_says_why(kit, stage, agent, limit):
+    commit(kit, BROKEN)
+    stage.server.respond = lambda request: failure(400, "No tools here")
+    ended = kit.run("mission", "run", "--id", mission := create(kit, *UNCONFINED), limit, 2)
+    assert (ended.exit_code, "No tools here" in ended.stdout, ended.stderr.count("No tools here")) == (1, True, 2)
+    agent(FIXED)
+    assert run(kit, mission, "--max-steps", 5)["status"] == "completed"

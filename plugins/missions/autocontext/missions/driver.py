@@ -29,6 +29,7 @@ from autocontext.store import Store
 from autocontext.text import abridge, count, one_line
 
 POLL_SECONDS = 0.25
+CALL_FAILED = "A call failed."
 REPLIES_A_STEP = 60
 IDLE_STEPS = 3
 Ending = tuple[State, str]
@@ -157,7 +158,8 @@ class Driver:
         )
         standing = next(step.verdict for step in reversed(steps) if step.verdict.keep)
         idle = f"It changed only what it may not: {', '.join(undone[:5])}." if undone else "It changed nothing."
-        verdict = await verify(bench, commit, standing) if commit else Verdict(False, idle)
+        said = summary if summary.startswith(CALL_FAILED) else idle
+        verdict = await verify(bench, commit, standing) if commit else Verdict(False, said)
         return await self._record(bench, Step(len(steps), summary, commit, verdict, tuple(undone)))
 
     async def _attempt(self, agent: Agent, message: str) -> str:
@@ -166,8 +168,10 @@ class Driver:
             task = agent.start(message)
         try:
             return (await task).text
-        except (CallError, BudgetError) as error:
-            if isinstance(error, BudgetError) and not task.spent.calls:
+        except CallError as error:
+            return f"{CALL_FAILED} {redact(str(error))}"
+        except BudgetError as error:
+            if not task.spent.calls:
                 self._taken -= 1
                 raise
             return f"It was cut short. {redact(str(error))}"
@@ -197,6 +201,10 @@ class Driver:
         kept = sum(step.verdict.keep for step in steps[1:])
         if last.verdict.done:
             return "completed", last.verdict.said if last.number else "Every check passed already, so nothing was done."
+        sitting = steps[len(steps) - self._taken :]
+        at_last_step = spent.steps >= limits.max_steps or self._taken == self.most_steps
+        if at_last_step and sitting and all(step.verdict.said.startswith(CALL_FAILED) for step in sitting):
+            return "failed", one_line(last.summary, 300)
         if spent.cost_usd is None and limits.max_cost is not None:
             return "budget_exhausted", "Its agent reports no cost, so --max-cost cannot be kept."
         if (spent.cost_usd or 0) >= limits.usd:
@@ -205,7 +213,7 @@ class Driver:
             return _out_of_time(mission)
         if spent.steps >= limits.max_steps and not mission.measure:
             return "budget_exhausted", f"It has taken its {count(limits.max_steps, 'step')}. Raise --max-steps."
-        if spent.steps >= limits.max_steps or self._taken == self.most_steps:
+        if at_last_step:
             more = " To go on, raise --max-steps." * (spent.steps >= limits.max_steps)
             return "active", f"So far {kept} of {count(len(steps) - 1, 'step')} were kept.{more}"
         if self._taken >= IDLE_STEPS and not any(step.commit for step in steps[-IDLE_STEPS:]):
