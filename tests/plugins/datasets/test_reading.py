@@ -196,6 +196,13 @@ def test_json_may_hold_its_columns_as_pandas_writes_them(kit, text):
     assert pairs(dataset(kit, "a.json", text)) == [("a", "x"), ("b", "1")]
 
 
+@pytest.mark.parametrize("text", ['{"input": {"T-0": "a"}, "label": {"T-0": "x"}}', '{"messages": ["Hi", "Lost"]}'])
+def test_what_could_be_one_row_or_columns_is_a_row_only_in_json_lines(kit, text):
+    with pytest.raises(InputError, match="one row or holds columns"):
+        dataset(kit, "a.json", text)
+    assert len(dataset(kit, "a.jsonl", text).cases) == 1
+
+
 def test_json_columns_of_unequal_length_are_refused(kit):
     with pytest.raises(InputError, match="not all of one length"):
         dataset(kit, "a.json", '{"input": ["a", "b"], "label": ["x"]}')

@@ -11,6 +11,7 @@ from autocontext.errors import InputError
 from autocontext.records import Json
 from autocontext.text import as_cell, column_key, one_line
 
+LINE_SUFFIXES = (".jsonl", ".ndjson")
 _BETWEEN = re.compile(r"[\s\ufeff]*")
 # Decimal keeps 1.10 as it was written.
 _DECODER = json.JSONDecoder(parse_float=Decimal, strict=False)
@@ -84,8 +85,14 @@ def _documents(source: str, text: str) -> Iterator[tuple[int, object]]:
 def _transposed(source: str, columns: Json, listed: str) -> list[Json]:
     """The rows of an object that has only lists of values, or values by row number as pandas writes them."""
     cells = [dict(enumerate(values)) if isinstance(values, list) else values for values in columns.values()]
-    if not (cells and all(map(_is_column, cells))):
+    if source.lower().endswith(LINE_SUFFIXES) or not (cells and all(map(_is_column, cells))):
         return []
+    numbered = all(str(row).isdecimal() for column in cells for row in column)
+    if not (numbered and CONVERSATIONS.isdisjoint(map(column_key, columns))):
+        raise InputError(
+            f"{source}: cannot tell whether this is one row or holds columns. Write a list of rows, [{{...}}], "
+            'as pandas does with orient="records".'
+        )
     if any(column.keys() != cells[0].keys() for column in cells):
         raise InputError(f"{source}: its columns ({one_line(', '.join(columns), 80)}) are not all of one length.")
     names = [listed] if listed and len(cells) == 1 else list(columns)
@@ -93,7 +100,7 @@ def _transposed(source: str, columns: Json, listed: str) -> list[Json]:
 
 
 def _is_column(cells: object) -> bool:
-    return isinstance(cells, dict) and all(str(row).isdecimal() and not isinstance(cells[row], dict) for row in cells)
+    return isinstance(cells, dict) and not any(isinstance(cell, dict) for cell in cells.values())
 
 
 def _is_rows(value: object) -> bool:

@@ -10,7 +10,7 @@ from autocontext.datasets.columns import Columns, matching_columns
 from autocontext.datasets.conversations import find_conversations
 from autocontext.datasets.delimited import read_delimited
 from autocontext.datasets.names import NEVER_QUOTE
-from autocontext.datasets.objects import from_objects, read_json
+from autocontext.datasets.objects import LINE_SUFFIXES, from_objects, read_json
 from autocontext.datasets.table import Table, from_grid
 from autocontext.errors import InputError
 from autocontext.files import decode, read_bytes
@@ -43,7 +43,7 @@ def read_table(source: Source, wanted: Iterable[str] = (), listed: str = "") -> 
         return read_workbook(str(path), content, sheet, keys, listed)
     text = decode(content, path)
     suffix = path.suffix.lower()
-    if suffix in (".json", ".jsonl", ".ndjson") or "".join(text[:200].split()).startswith(('{"', '[{"')):
+    if suffix in (".json", *LINE_SUFFIXES) or "".join(text[:200].split()).startswith(('{"', '[{"')):
         return read_json(str(path), text, listed)
     return read_delimited(str(path), text, keys, listed)
 
