@@ -70,6 +70,11 @@ def write_atomically(path: Path, content: str, *, mode: int = 0o666) -> None:
 
 @contextmanager
 def writing_atomically(path: Path, *, mode: int = 0o666) -> Iterator[TextIO]:
+    """A file that it replaces stays as private as it was."""
+    if path.is_file():
+        mode &= path.stat().st_mode
+    elif path.exists():
+        raise InputError(f"{path} is not an ordinary file. Name another.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:

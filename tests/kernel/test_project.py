@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import sqlite3
 
 import attrs
@@ -8,7 +9,7 @@ from sqlite_utils import Migrations
 
 from autocontext.app import App, block
 from autocontext.errors import AutoctxError, InputError
-from autocontext.files import read_text
+from autocontext.files import read_text, write_atomically
 from autocontext.operations import Result
 
 
@@ -86,3 +87,12 @@ def test_blocking_calls_work_inside_a_running_loop():
 def test_a_result_with_no_rendering_of_its_own_is_shown_as_json():
     counted = attrs.make_class("Counted", ["rows"], bases=(Result,))
     assert json.loads(counted(3).render()) == {"rows": 3}
+
+
+def test_a_rewritten_file_stays_private_and_a_pipe_is_not_replaced(tmp_path):
+    (private := tmp_path / "private").touch(0o600)
+    write_atomically(private, "rows")
+    assert (private.read_text(), private.stat().st_mode & 0o777) == ("rows", 0o600)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(InputError, match="not an ordinary file"):
+        write_atomically(pipe, "rows")

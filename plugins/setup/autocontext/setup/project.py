@@ -110,7 +110,7 @@ async def init(params: Init, call: Call) -> Initialised:
         # AGENTS.md is often a link to another agent's file, which must stay one.
         if not (target := path.resolve()).is_relative_to(params.dir.resolve()):
             raise InputError(f"{path} is a link that leads out of the project, so it was left alone.")
-        write_atomically(target, content, mode=target.stat().st_mode if target.exists() else 0o666)
+        write_atomically(target, content)
     return Initialised(tuple(map(str, changed)))
 
 
