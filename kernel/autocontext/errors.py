@@ -12,7 +12,7 @@ _REMEDIES: dict[object, str] = {
 }
 
 
-def remedy(error: Exception) -> str:
+def remedy(error: BaseException) -> str:
     """What to add to an error of the system's or of SQLite's."""
     return _REMEDIES.get(getattr(error, "errno", None) or getattr(error, "sqlite_errorname", ""), "")
 

@@ -154,6 +154,7 @@ class Booking(pydantic.BaseModel):
     id: UUID
     at: datetime
     guests: int = pydantic.Field(ge=2)
+    nights: int = pydantic.Field(gt=3)
     seat: tuple[str, int]
     pet: Cat | Dog = pydantic.Field(discriminator="kind", description="Who comes along.")
 

@@ -58,4 +58,7 @@ def _instance(schema: Json, seed: int) -> object:
 
 
 def _bounded(number: float, schema: Json) -> object:
+    above, below = schema.get("exclusiveMinimum", -inf), schema.get("exclusiveMaximum", inf)
+    if not above < number < below:
+        number = (above + below) / 2 if below - above <= 1 else above + 1 if number <= above else below - 1
     return min(max(number, schema.get("minimum", number)), schema.get("maximum", inf))

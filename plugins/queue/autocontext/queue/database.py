@@ -14,7 +14,7 @@ from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
 from autocontext.app import App
-from autocontext.errors import AutoctxError, InputError
+from autocontext.errors import AutoctxError, InputError, remedy
 from autocontext.queue.records import JOBS, PARTS, own_queue, queue_url
 from autocontext.redaction import protect, redact
 from autocontext.text import one_line
@@ -123,6 +123,7 @@ class Database:
         except sa.exc.DBAPIError as error:
             passing = isinstance(error, sa.exc.OperationalError) or error.connection_invalidated
             why = redact(one_line(str(error.orig), 300))
+            why += f".{advice}" if (advice := remedy(error.orig or error)) else ""
             raise (UnreachableError if passing else AutoctxError)(
                 f"Cannot use the queue at {self.url!r}: {why}"
             ) from error
