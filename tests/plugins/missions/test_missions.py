@@ -339,5 +339,5 @@ def test_a_mission_whose_calls_are_all_refused_fails_and_says_why(kit, stage, ag
     stage.server.respond = lambda request: failure(400, "No tools here")
     ended = kit.run("mission", "run", "--id", mission := create(kit, *UNCONFINED), limit, 2)
     assert (ended.exit_code, "No tools here" in ended.stdout, ended.stderr.count("No tools here")) == (1, True, 2)
-    agent(FIXED)
+    agent({"calc.py": FIXED})
     assert run(kit, mission, "--max-steps", 5)["status"] == "completed"
