@@ -341,3 +341,11 @@ def test_a_mission_whose_calls_are_all_refused_fails_and_says_why(kit, stage, ag
     assert (ended.exit_code, "No tools here" in ended.stdout, ended.stderr.count("No tools here")) == (1, True, 2)
     agent({"calc.py": FIXED})
     assert run(kit, mission, "--max-steps", 5)["status"] == "completed"
+
+
+def test_so_does_one_whose_calls_are_refused_after_an_edit(kit, stage, agent):
+    commit(kit, BROKEN)
+    edit = call("write_file", path="notes.txt", content="Hm.")
+    stage.improvise(lambda messages: failure(400, "No tool results") if len(messages) > 2 else edit)
+    ended = run(kit, create(kit, *UNCONFINED), "--max-iterations", 2)
+    assert (ended["status"], ended["kept"], "No tool results" in ended["reason"]) == ("failed", 1, True)

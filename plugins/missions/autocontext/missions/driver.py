@@ -158,8 +158,7 @@ class Driver:
         )
         standing = next(step.verdict for step in reversed(steps) if step.verdict.keep)
         idle = f"It changed only what it may not: {', '.join(undone[:5])}." if undone else "It changed nothing."
-        said = summary if summary.startswith(CALL_FAILED) else idle
-        verdict = await verify(bench, commit, standing) if commit else Verdict(False, said)
+        verdict = await verify(bench, commit, standing) if commit else Verdict(False, idle)
         return await self._record(bench, Step(len(steps), summary, commit, verdict, tuple(undone)))
 
     async def _attempt(self, agent: Agent, message: str) -> str:
@@ -169,7 +168,8 @@ class Driver:
         try:
             return (await task).text
         except CallError as error:
-            return f"{CALL_FAILED} {redact(str(error))}"
+            self.call.listener.say(said := f"{CALL_FAILED} {one_line(redact(str(error)), 300)}")
+            return said
         except BudgetError as error:
             if not task.spent.calls:
                 self._taken -= 1
@@ -203,8 +203,8 @@ class Driver:
             return "completed", last.verdict.said if last.number else "Every check passed already, so nothing was done."
         sitting = steps[len(steps) - self._taken :]
         at_last_step = spent.steps >= limits.max_steps or self._taken == self.most_steps
-        if at_last_step and sitting and all(step.verdict.said.startswith(CALL_FAILED) for step in sitting):
-            return "failed", one_line(last.summary, 300)
+        if at_last_step and sitting and all(step.summary.startswith(CALL_FAILED) for step in sitting):
+            return "failed", f"Every step ended in an error, and {kept} were kept. {last.summary}"
         if spent.cost_usd is None and limits.max_cost is not None:
             return "budget_exhausted", "Its agent reports no cost, so --max-cost cannot be kept."
         if (spent.cost_usd or 0) >= limits.usd:
