@@ -14,7 +14,8 @@ _REMEDIES: dict[object, str] = {
 
 def remedy(error: BaseException) -> str:
     """What to add to an error of the system's or of SQLite's."""
-    return _REMEDIES.get(getattr(error, "errno", None) or getattr(error, "sqlite_errorname", ""), "")
+    family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])  # As of SQLITE_READONLY_DIRECTORY.
+    return _REMEDIES.get(getattr(error, "errno", None) or family, "")
 
 
 class AutoctxError(Exception):

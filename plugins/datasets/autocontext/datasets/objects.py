@@ -12,6 +12,7 @@ from autocontext.records import Json
 from autocontext.text import as_cell, column_key, one_line
 
 LINE_SUFFIXES = (".jsonl", ".ndjson")
+_AS_ROWS = 'Write a list of rows, [{...}], as pandas does with orient="records".'
 _BETWEEN = re.compile(r"[\s\ufeff]*")
 # Decimal keeps 1.10 as it was written.
 _DECODER = json.JSONDecoder(parse_float=Decimal, strict=False)
@@ -89,12 +90,11 @@ def _transposed(source: str, columns: Json, listed: str) -> list[Json]:
         return []
     numbered = all(str(row).isdecimal() for column in cells for row in column)
     if not (numbered and CONVERSATIONS.isdisjoint(map(column_key, columns))):
-        raise InputError(
-            f"{source}: cannot tell whether this is one row or holds columns. Write a list of rows, [{{...}}], "
-            'as pandas does with orient="records".'
-        )
+        raise InputError(f"{source}: cannot tell whether this is one row or holds columns. {_AS_ROWS}")
     if any(column.keys() != cells[0].keys() for column in cells):
-        raise InputError(f"{source}: its columns ({one_line(', '.join(columns), 80)}) are not all of one length.")
+        raise InputError(
+            f"{source}: its columns ({one_line(', '.join(columns), 80)}) are not all of one length. {_AS_ROWS}"
+        )
     names = [listed] if listed and len(cells) == 1 else list(columns)
     return [{name: column[row] for name, column in zip(names, cells, strict=True)} for row in cells[0]]
 

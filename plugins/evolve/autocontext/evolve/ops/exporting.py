@@ -97,7 +97,7 @@ async def export(params: Export, call: Call) -> Exported:
         call.listener.say(SYNTHETIC_NOTE)
     if params.output is None:
         return Exported(content, bundle.proven, None)
-    path = require_free(params.output, force=params.force or _holds(params.output, form))
+    path = require_free(params.output, force=params.force or (params.output.is_file() and _holds(params.output, form)))
     return Exported(content, bundle.proven, Artifacts(path.parent, call.app.bus).write(path.name, content))
 
 
