@@ -8,6 +8,7 @@ _RESTORE = " Restore a backup, try sqlite3's .recover, or move it aside to start
 _REMEDIES: dict[object, str] = {
     **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, "SQLITE_FULL"), _FREE_SPACE),
     **dict.fromkeys((errno.EACCES, errno.EROFS, "SQLITE_READONLY", "SQLITE_CANTOPEN"), _NEEDS_ACCESS),
+    "SQLITE_IOERR": " Check the disk's space and limits, and try again.",
     **dict.fromkeys(("SQLITE_CORRUPT", "SQLITE_NOTADB"), _RESTORE),
 }
 

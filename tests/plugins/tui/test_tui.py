@@ -104,7 +104,8 @@ def test_a_command_is_run_followed_paused_and_pinned(kit, stage):
 
     async def again(operator):
         assert str(operator.app.query_one(OptionList).get_option_at_index(0).prompt) == "★ list --limit 3"
-        await operator.pilot.press("f2", "f3")
+        await operator.pilot.press("f2", "f3", "escape")
+        assert operator.pilot.app.focused is operator.pilot.app.query_one("Input")
         assert "★" not in str(operator.app.query_one(OptionList).get_option_at_index(0).prompt)
 
     for session in (work, again):

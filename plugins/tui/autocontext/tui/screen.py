@@ -53,6 +53,7 @@ class Console(Textual[None]):
     CSS_PATH = "screen.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f2", "browse", "Commands"),
+        Binding("escape", "type", show=False),
         Binding("f3", "pin", "Pin"),
         Binding("f4", "stop", "Stop command"),
         Binding("ctrl+q", "quit", "Quit", priority=True),
@@ -110,6 +111,9 @@ class Console(Textual[None]):
 
     def action_browse(self) -> None:
         self.query_one(OptionList).focus()
+
+    def action_type(self) -> None:
+        self.query_one(Input).focus()
 
     def action_pin(self) -> None:
         commands = self.query_one(OptionList)
