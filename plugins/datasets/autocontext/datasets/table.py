@@ -89,19 +89,13 @@ def is_one_column(lines: Sequence[Line]) -> bool:
 
 
 def from_list(source: str, lines: Sequence[Line], name: str) -> Table:
-    """One column, which may have no header."""
+    """One column, which may have no header. A usual word can be an input too, so it heads only a paragraph."""
     items = [(number, cells[-1:]) for number, cells in lines]
-    start = _list_header(lines, name)
-    return Table(source, (name,), items, headed=False) if start is None else Table(source, (name,), items[start + 1 :])
-
-
-def _list_header(lines: Sequence[Line], name: str) -> int | None:
-    """A usual word can be an input too, so it heads only a paragraph."""
-    for position, (number, cells) in enumerate(lines[: MOST_TITLES + 1]):
-        key, apart = column_key(cells[-1][:100]), not position or number > lines[position - 1][0] + 1
+    for position, (number, cells) in enumerate(items[: MOST_TITLES + 1]):
+        key, apart = column_key(cells[0][:100]), not position or number > items[position - 1][0] + 1
         if key == column_key(name) or (key in INPUTS and apart):
-            return position
-    return None
+            return Table(source, (name,), items[position + 1 :])
+    return Table(source, (name,), items, headed=False)
 
 
 def _is_total(cells: Sequence[str]) -> bool:

@@ -1,4 +1,4 @@
-"""The list under a manifest's "Files in scope". Prose is never interpreted: what could bear on the list is refused."""
+"""The list under a manifest's "Files in scope". Prose never changes it: what could bear on it is refused."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
@@ -151,7 +152,7 @@ class _Running:
     def __init__(self, call: Call, campaign: Campaign, params: Run) -> None:
         self._call, self._campaign, self._params, self._store = call, campaign, params, call.app.store
         self._started, self._places = time.monotonic(), asyncio.Semaphore(params.concurrency)
-        billed = sum((mission.billed for mission in _members(self._store, campaign)), Spending())
+        billed = _billed(_members(self._store, campaign))
         self._purse = purse_for(call, campaign.name, campaign.allowance.usd, billed)
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
@@ -193,6 +194,10 @@ class _Running:
         return sum((mission.spent for mission in _members(self._store, self._campaign)), Spending())
 
 
+def _billed(members: Iterable[Mission]) -> Spending:
+    return sum((mission.billed for mission in members), Spending())
+
+
 def _get(store: Store, id: str) -> Campaign:
     if not (row := store.read(SCHEMA).execute("SELECT record FROM missions_campaigns WHERE id = ?", [id]).fetchone()):
         raise InputError(f"There is no campaign {id!r}. `autoctx campaign list` shows them.")
@@ -217,8 +222,5 @@ def _progress(store: Store, campaign: Campaign) -> Progress:
         state = "completed"
     elif state == "running" and not store.is_held(campaign.id):
         state = "interrupted"
-    spent, statuses = (
-        sum((mission.billed for mission in members), Spending()),
-        (Status.of(Missions(store), m) for m in members),
-    )
+    spent, statuses = _billed(members), (Status.of(Missions(store), m) for m in members)
     return Progress(campaign.id, campaign.name, state, spent.steps, spent.cost_usd, tuple(statuses))

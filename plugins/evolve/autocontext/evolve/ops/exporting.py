@@ -97,7 +97,7 @@ async def export(params: Export, call: Call) -> Exported:
         call.listener.say(SYNTHETIC_NOTE)
     if params.output is None:
         return Exported(content, bundle.proven, None)
-    path = require_free(params.output, force=params.force or (params.output.is_file() and _holds(params.output, form)))
+    path = require_free(params.output, force=params.force or _holds(params.output, form))
     return Exported(content, bundle.proven, Artifacts(path.parent, call.app.bus).write(path.name, content))
 
 
@@ -110,6 +110,8 @@ def require_free(output: Path, *, force: bool) -> Path:
 
 
 def _holds(path: Path, form: Format) -> bool:
+    if not path.is_file():  # Reading a pipe would wait for ever.
+        return False
     try:
         if form == "package":
             return bool(Package.of(json.loads(read_text(path)), "").autoctx)
