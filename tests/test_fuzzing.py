@@ -40,6 +40,11 @@ READERS = {
         jsonl([{"type": "config", "name": "n", "metricName": "m"}, {"run": 1, "metric": 2.5, "status": "keep"}]),
         ("experiment", "dashboard"),
     ),
+    "autoresearch.md": (
+        "## Files in scope\n- `a`, `b/*`: slow\n  - more\n- **a** - bare\n\n| File |\n|---|\n| `c` |\n\n## Notes\n",
+        ("experiment", "init", "--name", "n", "--metric-name", "m"),
+    ),
+    "columns.json": ('{"input": ["a", "b"], "label": {"0": "x", "1": "y"}}', (*SOLVE, "--data", "columns.json")),
     ".config/presets.yaml": (
         "provider_presets:\n  a: {provider: deterministic, timeout: 3, price: {input: 1, output: 2}}\n",
         ("whoami", "--provider", "a"),
@@ -87,7 +92,7 @@ def damaged(draw, content):
 def test_a_damaged_file_never_crashes_its_reader(kit, name):
     text, command = READERS[name]
     kit.write("good.jsonl", jsonl(ROWS))
-    if name == "autoresearch.jsonl":
+    if name.startswith("autoresearch."):
         commit(kit, {"a": ""})
     if not text:
         kit.json(

@@ -141,7 +141,7 @@ def test_a_cost_ceiling_needs_reported_costs_and_then_holds(kit, solve, coach):
     assert "reports no cost" in kit.run(*solve, "--program", "agent.py:plain", "--max-cost", 1).stderr
     assert cases_run(kit) == 1
     report = kit.json(*solve, "--program", "agent.py:paid", "--max-cost", 1)
-    assert 0.4 < report["cost_usd"] <= 1  # How far the search passes its share depends on what is in flight.
+    assert 0.48 < report["cost_usd"] <= 1  # The search's share is $0.49, and calls in flight may pass it.
     assert report["cost_usd"] == pytest.approx((cases_run(kit) - 1) * 0.01, abs=0.005)
 
 
